@@ -1,0 +1,1 @@
+"""Simulated trials in compiled code: arrays in, arrays out."""

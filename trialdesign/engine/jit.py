@@ -1,0 +1,60 @@
+"""How the engine is compiled and cached."""
+
+import hashlib
+import warnings
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeAlias, TypeVar, cast
+
+import numba
+import platformdirs
+from numba.core.errors import NumbaExperimentalFeatureWarning
+from numba.extending import register_jitable
+
+Record: TypeAlias = Any  # one element of a structured array; compiled code passes it as a pointer
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Kernels never allocate, so reference counting is dropped: it would cost more than many of them do.
+_OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+
+
+def kernel(function: Function) -> Function:
+    """A function that compiled code can call. Called from Python, it runs uncompiled."""
+    return cast(Function, register_jitable(**_OPTIONS)(function))
+
+
+def inline_kernel(function: Function) -> Function:
+    """A kernel for inner loops, where a call would cost as much as the work."""
+    return cast(Function, register_jitable(**_OPTIONS, forceinline=True)(function))
+
+
+def vector_kernel(function: Function) -> Function:
+    """A kernel whose sums may be reordered, so that its loops vectorise. Infinities and NaN keep their meaning."""
+    return cast(Function, register_jitable(**_OPTIONS, fastmath={"reassoc", "contract", "arcp", "nsz"})(function))
+
+
+@cache
+def fingerprint() -> str:
+    """Changes whenever any source file of the engine does."""
+    sources = sorted(Path(__file__).parent.rglob("*.py"))
+    return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()[:16]
+
+
+@cache
+def compiled(function: Callable[..., Any], signature: Any) -> Any:
+    """An entry point into the engine, compiled at first use and then kept in the user's cache folder.
+
+    numba notices edits to an entry point's own file only, so the folder is named after all of the sources.
+    """
+    folder = platformdirs.user_cache_path("trialdesign") / f"engine-{fingerprint()}"
+    previous, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder)
+    try:
+        dispatcher = numba.njit(cache=True, nogil=True, _nrt=False, error_model="numpy")(function)
+    finally:
+        numba.config.CACHE_DIR = previous
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", NumbaExperimentalFeatureWarning)  # a solver is passed as a function
+        dispatcher.compile(signature)
+    dispatcher.disable_compile()
+    return dispatcher

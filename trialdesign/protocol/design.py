@@ -1,0 +1,109 @@
+"""A whole design, and the protocol that holds the designs and scenarios."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Literal, NamedTuple
+
+from pydantic import Field
+
+from trialdesign.protocol.base import MAX_TRIALS, OpenProbability, Patients, Positive, Table
+from trialdesign.protocol.priors import Prior
+from trialdesign.protocol.rules import SECTIONS, Allocation, Looks, Rule, Section
+from trialdesign.protocol.scenario import Scenario
+from trialdesign.protocol.world import Accrual, Outcome
+
+
+class Trial(Table):
+    name: str
+    max_patients: Patients
+    time_unit: str | None = None
+    alpha: OpenProbability = 0.025
+    sides: Literal[1, 2] = 1
+    null_margin: float | None = None  # on the outcome's own scale, read like a margin
+    max_events: Annotated[int, Field(ge=1)] | None = None  # the final analysis comes at this many events
+    follow_up: Positive | None = None  # event times: the final analysis comes this long after enrolment ends
+    slots: Annotated[int, Field(ge=1)] | None = None  # platforms: experimental arms that may enrol at once
+    controls: Literal["concurrent", "all"] = "concurrent"  # platforms: whom an arm is compared with
+
+
+class Opening(Table):
+    """Give one."""
+
+    time: Positive | None = None
+    enrolled: Patients | None = None  # opens once so many are enrolled
+
+
+class Arm(Table):
+    label: str | None = None
+    control: bool = False
+    prior: Prior | None = None
+    opens: Opening | Literal["when_slot_frees"] | None = None  # the latter in the file's order
+    max_patients: Patients | None = None  # a full arm enrols no more and frees its slot, but is still judged
+
+
+class Subgroup(Table):
+    label: str | None = None
+    share: OpenProbability  # of arriving patients; the shares sum to 1
+
+
+class Cell(NamedTuple):
+    """An arm within a subgroup: the unit that has a truth, a posterior and a verdict."""
+
+    name: str  # the arm's, or "arm / subgroup"
+    arm: str
+    subgroup: int  # 0 without subgroups
+
+
+class Design(Table):
+    name: str
+    trial: Trial
+    outcome: Outcome
+    accrual: Accrual = Accrual(rate=1.0, process="even")
+    arms: dict[str, Arm]
+    subgroups: dict[str, Subgroup] = {}  # each is allocated and judged on its own
+    allocation: Allocation = Allocation()
+    looks: Looks | None = None  # once loaded: its one key is a tuple, of the interim looks only
+    efficacy: tuple[Rule, ...] = ()
+    harm: tuple[Rule, ...] = ()
+    equivalence: tuple[Rule, ...] = ()
+    futility: tuple[Rule, ...] = ()
+    automatic: bool = False  # the added `fixed` design, whose efficacy bounds are yet to be calibrated
+
+    @property
+    def control(self) -> str | None:
+        return next((name for name, arm in self.arms.items() if arm.control), None)
+
+    @property
+    def cells(self) -> tuple[Cell, ...]:
+        if not self.subgroups:
+            return tuple(Cell(arm, arm, 0) for arm in self.arms)
+        return tuple(
+            Cell(f"{arm} / {subgroup}", arm, index)
+            for index, subgroup in enumerate(self.subgroups)
+            for arm in self.arms
+        )
+
+    @property
+    def schedule(self) -> tuple[str, tuple[float, ...]]:
+        """What triggers the looks, and its value at each."""
+        given = ((trigger, points) for trigger, points in self.looks or () if points)
+        return next(given, ("outcomes", ()))
+
+    @property
+    def rules(self) -> tuple[tuple[Section, Rule], ...]:
+        """Every decision rule, in the order that they are tried."""
+        return tuple((section, rule) for section in SECTIONS for rule in getattr(self, section))
+
+
+class Simulation(Table):
+    trials: Annotated[int, Field(ge=1, le=MAX_TRIALS)] = 10_000
+    seed: Annotated[int, Field(ge=0)] = 1
+
+
+@dataclass(frozen=True)
+class Protocol:
+    text: str
+    path: Path | None
+    designs: dict[str, Design]  # `proposed` first, `fixed` last
+    scenarios: dict[str, Scenario]
+    simulation: Simulation
