@@ -1,0 +1,1 @@
+"""The posterior of independent arms, by closed forms and quadrature. docs/posterior.md has the method."""
