@@ -95,10 +95,12 @@ def is_null(design: Design, scenario: Scenario) -> bool:
     """Whether the design makes efficacy claims and none could be true here."""
     rules, values = claiming_rules(design), true_values(design, scenario)
     truths = [scenario.truth[cell.name] for cell in design.cells]
+    against_value = any(each.than is not None for rule in rules for each in rule.conditions)
     for cell in experimental_cells(design):
         reference = reference_cell(design, cell)
-        # A drawn control leaves an effect fixed only where the arm is stated relative to it.
-        if is_drawn(truths[cell]) or (is_drawn(truths[reference]) and not isinstance(truths[cell], Relative)):
+        # A drawn control leaves an effect fixed only where the arm is stated, and judged, relative to it.
+        relative = isinstance(truths[cell], Relative)
+        if is_drawn(truths[cell]) or (is_drawn(truths[reference]) and relative == against_value):
             return False
         if any(claim_is_true(rule, design, values, cell, reference) for rule in rules):
             return False

@@ -6,7 +6,7 @@ from typing import Annotated, Literal, NamedTuple
 
 from pydantic import Field
 
-from trialdesign.protocol.base import MAX_TRIALS, OpenProbability, Patients, Positive, Table
+from trialdesign.protocol.base import MAX_ARMS, MAX_TRIALS, OpenProbability, Patients, Positive, Table
 from trialdesign.protocol.priors import Prior
 from trialdesign.protocol.rules import SECTIONS, Allocation, Looks, Rule, Section
 from trialdesign.protocol.scenario import Scenario
@@ -20,9 +20,9 @@ class Trial(Table):
     alpha: OpenProbability = 0.025
     sides: Literal[1, 2] = 1
     null_margin: float | None = None  # on the outcome's own scale, read like a margin
-    max_events: Annotated[int, Field(ge=1)] | None = None  # the final analysis comes at this many events
+    max_events: Annotated[int, Field(ge=1, le=10**9)] | None = None  # the final analysis comes at this many events
     follow_up: Positive | None = None  # event times: the final analysis comes this long after enrolment ends
-    slots: Annotated[int, Field(ge=1)] | None = None  # platforms: experimental arms that may enrol at once
+    slots: Annotated[int, Field(ge=1, le=MAX_ARMS)] | None = None  # platforms: experimental arms that may enrol at once
     controls: Literal["concurrent", "all"] = "concurrent"  # platforms: whom an arm is compared with
 
 
@@ -60,7 +60,7 @@ class Design(Table):
     outcome: Outcome
     accrual: Accrual = Accrual(rate=1.0, process="even")
     arms: dict[str, Arm]
-    subgroups: dict[str, Subgroup] = {}  # each is allocated and judged on its own
+    subgroups: dict[str, Subgroup] = Field(default_factory=dict)  # each is allocated and judged on its own
     allocation: Allocation = Allocation()
     looks: Looks | None = None  # once loaded: its one key is a tuple, of the interim looks only
     efficacy: tuple[Rule, ...] = ()
@@ -97,7 +97,7 @@ class Design(Table):
 
 class Simulation(Table):
     trials: Annotated[int, Field(ge=1, le=MAX_TRIALS)] = 10_000
-    seed: Annotated[int, Field(ge=0)] = 1
+    seed: Annotated[int, Field(ge=0, lt=2**63)] = 1
 
 
 @dataclass(frozen=True)

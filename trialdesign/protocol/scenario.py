@@ -1,6 +1,8 @@
 """Scenarios: what is truly so in a simulated trial."""
 
-from typing import Literal
+from typing import Annotated, Literal
+
+from pydantic import Field
 
 from trialdesign.protocol.base import NonNegative, Positive, Probability, Table
 from trialdesign.protocol.priors import Distribution
@@ -23,7 +25,7 @@ class Survival(Table):
     median: Positive | Distribution | None = None
     hazard: NonNegative | tuple[NonNegative, ...] | Distribution | None = None  # several apply in turn
     changes_at: tuple[Positive, ...] = ()
-    shape: Positive = 1.0  # Weibull, with `median`
+    shape: Annotated[float, Field(ge=0.1, le=10)] = 1.0  # Weibull, with `median`
 
 
 # A distribution is drawn from afresh for each trial, which makes power an assurance.

@@ -67,9 +67,7 @@ class Outcome(Table):
     sd: Positive | None = None  # normal, required
     sd_known: bool = False  # normal
     exposure: Duration = 1.0  # count: a patient's mean count is the arm's truth times this
-    dispersion: NonNegative = (
-        0.0  # count: variance = mean + dispersion × mean², in the analysis and by default in truth
-    )
+    dispersion: NonNegative = 0.0  # count: variance = mean + dispersion × mean², in analysis and by default in truth
     follow_up: Positive | None = None  # time_to_event
     categories: tuple[str, ...] | None = None  # ordinal, required, lowest first
 
