@@ -12,7 +12,7 @@ def crosses_above(condition: Condition, section: Section) -> bool:
         return condition.above is not None
     if condition.test in P_VALUES:
         return section == "futility"
-    return section in ("efficacy", "equivalence") or condition.probability == "worst"
+    return section in ("efficacy", "equivalence") or condition.probability in ("worst", "equivalent")
 
 
 def stated_bounds(condition: Condition, analyses: int) -> list[float | None]:

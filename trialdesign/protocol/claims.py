@@ -4,6 +4,7 @@ from functools import reduce
 from operator import and_
 from typing import NamedTuple
 
+from trialdesign.protocol.bounds import applies
 from trialdesign.protocol.design import Design
 from trialdesign.protocol.rules import Condition, Rule
 from trialdesign.protocol.scenario import Relative, Scenario
@@ -67,6 +68,20 @@ def nulls(rule: Rule, design: Design) -> list[Null]:
 def claiming_rules(design: Design) -> list[Rule]:
     """A rule on `success_now` only stops enrolment."""
     return [rule for rule in design.efficacy if all(each.probability != "success_now" for each in rule.conditions)]
+
+
+def final_rules(design: Design) -> list[Rule]:
+    """The efficacy rules of the final analysis, whose success a predictive probability predicts."""
+    return [rule for rule in claiming_rules(design) if applies(rule, design.analyses)[-1]]
+
+
+def predictive_is_exact(design: Design) -> bool:
+    """Whether predictive probabilities are summed over every possible future, rather than simulated."""
+    outcome = design.outcome
+    poisson = outcome.type == "count" and not outcome.dispersion and isinstance(outcome.exposure, float)
+    concurrent = design.control and design.is_platform and design.trial.controls == "concurrent"
+    quantities = {each.test or each.probability for rule in final_rules(design) for each in rule.conditions}
+    return (poisson or outcome.type == "binary") and not concurrent and quantities <= {"better", "z", "responses"}
 
 
 def rivals(design: Design, cell: int) -> list[int]:

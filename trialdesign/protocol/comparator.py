@@ -11,7 +11,7 @@ from trialdesign.protocol.rules import Allocation, Condition, Rule, Section
 
 def fixed_design(proposed: Design) -> Design:
     """The same trial with one analysis and no adaptation. Its efficacy bounds are yet to be calibrated."""
-    analyses = len(proposed.schedule[1]) + 1
+    analyses = proposed.analyses
 
     def at_end(rules: tuple[Rule, ...]) -> tuple[Rule, ...]:
         return tuple(rule for rule in rules if applies(rule, analyses)[-1])

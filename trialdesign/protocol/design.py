@@ -74,6 +74,20 @@ class Design(Table):
         return next((name for name, arm in self.arms.items() if arm.control), None)
 
     @property
+    def experimental(self) -> tuple[str, ...]:
+        return tuple(name for name, arm in self.arms.items() if not arm.control)
+
+    @property
+    def is_platform(self) -> bool:
+        """Whether an arm opens late or is capped."""
+        return any(arm.opens or arm.max_patients for arm in self.arms.values())
+
+    @property
+    def analyses(self) -> int:
+        """The interim looks and the final analysis."""
+        return len(self.schedule[1]) + 1
+
+    @property
     def cells(self) -> tuple[Cell, ...]:
         if not self.subgroups:
             return tuple(Cell(arm, arm, 0) for arm in self.arms)

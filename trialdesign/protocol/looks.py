@@ -32,11 +32,13 @@ class _End(NamedTuple):
 
 def resolve_looks(design: Design, trigger: str, scenarios: Collection[Scenario]) -> Resolved:
     schedule = getattr(design.looks, trigger)
-    written = [value for _, value in schedule if value] if isinstance(schedule, Every) else schedule
-    if trigger != "time" and any(value != int(value) for value in written):
+    if trigger == "events" and design.outcome.type in ("normal", "ordinal"):
+        raise ScheduleError(f"{design.outcome.type} outcomes have no events; look by `outcomes`")
+    written = (schedule.start, schedule.until or 0) if isinstance(schedule, Every) else schedule
+    if trigger != "time" and any(value != int(value) for value in (*written, getattr(schedule, "every", 1))):
         raise ScheduleError("looks are counted in whole numbers, not as fractions of the trial")
     end = _end_in_time(design, scenarios) if trigger == "time" else _end_in_count(design, trigger, scenarios)
-    if end.name and written and max(written) > end.value and not _only_step_is_long(schedule, end):
+    if end.name and max(written, default=0) > end.value:
         raise ScheduleError(f"a look lies past {end.name} ({end.value:,.0f}), so it would never come")
     if isinstance(schedule, Every):
         points = _expand(schedule, schedule.until or _reach(design, trigger, schedule, end, scenarios))
@@ -50,10 +52,6 @@ def resolve_looks(design: Design, trigger: str, scenarios: Collection[Scenario])
         raise ScheduleError(f"gives more than the limit of {MAX_LOOKS:,} looks")
     open_ended = isinstance(schedule, Every) and schedule.until is None and not end.is_planned
     return Resolved(Looks.model_construct(None, **{trigger: points}) if points else None, open_ended)
-
-
-def _only_step_is_long(schedule: tuple[float, ...] | Every, end: _End) -> bool:
-    return isinstance(schedule, Every) and max(schedule.start, schedule.until or 0) <= end.value
 
 
 def _end_in_count(design: Design, trigger: str, scenarios: Collection[Scenario]) -> _End:
@@ -82,7 +80,7 @@ def _reach(design: Design, trigger: str, schedule: Every, end: _End, scenarios: 
             latest_end(design, scenario, schedule.every) if trigger == "time" else most_events(design, scenario)
             for scenario in scenarios
         )
-        reach = max(reaches, default=0.0)
+        reach = max(reaches, default=schedule.start)
     if not end.is_planned and reach > schedule.start + MAX_LOOKS * schedule.every:
         raise ScheduleError(
             f"the trial's end is random, and the limit of {MAX_LOOKS:,} looks might not reach it; "

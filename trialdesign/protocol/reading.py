@@ -77,6 +77,8 @@ class Reader:
         return FAULTY
 
     def value(self, forms: tuple[Form, ...], value: object, key: Key) -> Any:
+        if value is FAULTY:
+            return FAULTY
         if isinstance(value, dict):
             return self._mapping(forms, value, key)
         for form in forms:

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from trialdesign.protocol.base import NonNegative, OpenProbability, Patients, Positive, Probability, Table
+from trialdesign.protocol.base import MAX_BLOCK, NonNegative, OpenProbability, Patients, Positive, Probability, Table
 from trialdesign.protocol.world import Scale
 
 Section = Literal["efficacy", "harm", "equivalence", "futility"]
@@ -24,7 +24,7 @@ class Allocation(Table):
     rule: Literal["fixed", "thompson", "information", "trippa", "greedy", "epsilon_greedy", "softmax", "ucb"] = "fixed"
     ratio: dict[str, Positive] | None = None
     method: Literal["blocks", "simple"] = "blocks"
-    block_size: Patients | None = None
+    block_size: Annotated[int, Field(ge=1, le=MAX_BLOCK)] | None = None
     burn_in: Annotated[int, Field(ge=0)] = 0
     update_every: Patients | None = None
     window: Patients | None = None  # adapt to the latest so many outcomes only
@@ -46,6 +46,16 @@ class Allocation(Table):
     rescale_bounds: bool = False  # as arms close, min and 1 − max grow by (arms at the start / arms open)
     suspend_below: Probability = 0.0  # an experimental arm under this share gets none until the next update
 
+    @property
+    def starts_in_ratio(self) -> bool:
+        """Whether any patient is allocated before the first update."""
+        return self.rule == "fixed" or bool(self.burn_in) or self.update_every is None
+
+    def limits(self, arm: str) -> tuple[float, float]:
+        """An adaptive arm's least and greatest share."""
+        low = self.min.get(arm, 0.0) if isinstance(self.min, dict) else self.min
+        return low, self.max.get(arm, 1.0) if isinstance(self.max, dict) else self.max
+
 
 class Every(Table):
     start: Positive
@@ -63,6 +73,8 @@ class Looks(Table):
     time: Schedule | None = None
 
 
+# Lan–DeMets spending functions, and the original bounds of a fixed shape.
+Spending = Literal["obrien_fleming", "pocock", "classical_obrien_fleming", "classical_pocock"]
 Bound = float | tuple[float, ...]
 
 
@@ -82,7 +94,7 @@ class Condition(Table):
     final: float | None = None
     scope: Literal["arm", "trial"] = "arm"  # predictive probabilities
     draws: Annotated[int, Field(ge=10, le=1_000_000)] = 2_000  # predictive probabilities that have no exact sum
-    spending: Literal["obrien_fleming", "pocock"] | None = None  # tests: bounds that spend alpha / sides
+    spending: Spending | None = None  # tests: bounds that spend alpha / sides
     adjust: Literal["none", "bonferroni", "dunnett"] = "none"  # tests: for several experimental arms
 
 

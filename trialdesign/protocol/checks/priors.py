@@ -1,0 +1,64 @@
+"""Checks of distributions, as priors and as drawn truths."""
+
+from trialdesign.protocol.base import MAX_COMPONENTS
+from trialdesign.protocol.checks.common import OUTCOME_NAMES, required, sums_to_one, unused
+from trialdesign.protocol.priors import Beta, Distribution, Mixture, Normal, Prior
+from trialdesign.protocol.problems import Faults, gather, listed, shown, under
+from trialdesign.protocol.world import Outcome
+
+FAMILIES = {
+    "binary": ("beta", "logit_normal"),
+    "normal": ("normal", "student_t"),
+    "count": ("gamma", "lognormal"),
+    "time_to_event": ("gamma", "lognormal"),
+}
+_LARGEST_LOG = 50
+
+
+def check_prior(prior: Prior, outcome: Outcome) -> Faults:
+    if outcome.type == "ordinal":
+        yield (), "an ordinal outcome takes no prior on an arm"
+        return
+    parts = prior.mixture if isinstance(prior, Mixture) else (prior,)
+    for index, part in enumerate(parts):
+        faults = gather(
+            check_distribution(part, FAMILIES[outcome.type], OUTCOME_NAMES[outcome.type]),
+            _place(part, isinstance(prior, Mixture)),
+            _has_a_mean(part, prior),
+        )
+        yield from under(("mixture", index) if isinstance(prior, Mixture) else (), faults)
+    if isinstance(prior, Mixture):
+        if all(part.weight is not None for part in parts):
+            yield from sums_to_one((part.weight or 0.0 for part in parts), ("mixture",), "weights")
+        if len(parts) + bool(prior.robust) > MAX_COMPONENTS:
+            yield ("mixture",), f"has more than the limit of {MAX_COMPONENTS} components, the robust one included"
+
+
+def check_distribution(part: Distribution, families: tuple[str, ...], purpose: str) -> Faults:
+    if part.dist not in families:
+        yield ("dist",), f"does not suit {purpose}; use {listed(map(shown, families), 'or')}"
+    if isinstance(part, Beta) and {key for key in ("a", "b", "mean", "ess") if part.given(key)} not in (
+        {"a", "b"},
+        {"mean", "ess"},
+    ):
+        yield (), "a beta distribution takes `a` and `b`, or `mean` and `ess`"
+    if isinstance(part, Normal) and part.dist != "normal" and abs(part.mean) > _LARGEST_LOG:
+        yield (
+            ("mean",),
+            f"is the mean of the {'logarithm' if part.dist == 'lognormal' else 'log odds'}, and too extreme",
+        )
+
+
+def _place(part: Distribution, in_mixture: bool) -> Faults:
+    if not in_mixture:
+        yield from unused(part, ["weight"], "outside a mixture")
+        return
+    yield from required(part, "weight", "for each part of a mixture")
+    if part.given("robust"):
+        yield ("robust",), "belongs beside `mixture`, not inside it"
+
+
+def _has_a_mean(part: Distribution, prior: Prior) -> Faults:
+    """The robust component is centred on the prior's mean."""
+    if isinstance(part, Normal) and part.dist == "lognormal" and prior.robust and part.sd**2 / 2 > _LARGEST_LOG:
+        yield ("sd",), "is so wide that the prior has no usable mean for `robust` to centre on"
