@@ -5,33 +5,37 @@ import warnings
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
-from typing import Any, TypeAlias, TypeVar, cast
+from typing import Any, TypeAlias, TypeVar
 
 import numba
 import platformdirs
 from numba.core.errors import NumbaExperimentalFeatureWarning
-from numba.extending import register_jitable
+
+from trialdesign.engine.linking import WholeProgram, register
 
 Record: TypeAlias = Any  # one element of a structured array; compiled code passes it as a pointer
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Kernels never allocate, so reference counting is dropped: it would cost more than many of them do.
-_OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+_OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy"}
 
 
 def kernel(function: Function) -> Function:
     """A function that compiled code can call. Called from Python, it runs uncompiled."""
-    return cast(Function, register_jitable(**_OPTIONS)(function))
+    register(function, _OPTIONS | {"forceinline": False, "fastmath": False})
+    return function
 
 
 def inline_kernel(function: Function) -> Function:
     """A kernel for inner loops, where a call would cost as much as the work."""
-    return cast(Function, register_jitable(**_OPTIONS, forceinline=True)(function))
+    register(function, _OPTIONS | {"forceinline": True, "fastmath": False})
+    return function
 
 
 def vector_kernel(function: Function) -> Function:
     """A kernel whose sums may be reordered, so that its loops vectorise. Infinities and NaN keep their meaning."""
-    return cast(Function, register_jitable(**_OPTIONS, fastmath={"reassoc", "contract", "arcp", "nsz"})(function))
+    register(function, _OPTIONS | {"forceinline": False, "fastmath": {"reassoc", "contract", "arcp", "nsz"}})
+    return function
 
 
 @cache
@@ -50,7 +54,7 @@ def compiled(function: Callable[..., Any], signature: Any) -> Any:
     folder = platformdirs.user_cache_path("trialdesign") / f"engine-{fingerprint()}"
     previous, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder)
     try:
-        dispatcher = numba.njit(cache=True, nogil=True, _nrt=False, error_model="numpy")(function)
+        dispatcher = numba.njit(cache=True, nogil=True, pipeline_class=WholeProgram, **_OPTIONS)(function)
     finally:
         numba.config.CACHE_DIR = previous
     with warnings.catch_warnings():

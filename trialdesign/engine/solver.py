@@ -34,6 +34,8 @@ DRAW_SD = 7  # normal outcomes: arm k's SD in that same draw
 # exposure), tails under 1e-13 left out. out = (lowest total, number of totals, their probabilities...). The number
 # is 0 unless the outcome is binary or Poisson, the arms' posteriors are independent and proper, and it all fits.
 FUTURE = 8
+# Of the one arm k, in the same draw as DRAW: out = its category probabilities, or its hazard on each piece of time.
+DRAW_SHAPE = 9
 
 QUERY = np.dtype(
     [

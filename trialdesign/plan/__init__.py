@@ -1,0 +1,1 @@
+"""A design and a scenario, lowered to the engine's records."""

@@ -1,0 +1,1 @@
+"""Run designs × scenarios, and summarise them as pandas tables."""

@@ -1,0 +1,148 @@
+"""From weights to shares, and from shares to a patient's arm. The simulator and real trials both allocate here."""
+
+import math
+
+from trialdesign.engine import sets
+from trialdesign.engine.design import CONTROL_ADAPTS, CONTROL_MATCH, CONTROL_SHARE, CONTROL_SQRT
+from trialdesign.engine.jit import Record, inline_kernel, kernel
+from trialdesign.engine.measure import Floats
+from trialdesign.engine.state import Trial
+from trialdesign.engine.weights import weigh
+
+LIGHTEST = 1e-12
+
+
+@kernel
+def allocate(trial: Trial, group: Record) -> None:
+    """Set the shares of a group that takes patients: by the adaptive rule once it has begun, else by the ratio."""
+    design, state = trial.design, trial.state
+    group.stale = False
+    for arm in range(group.first, group.last):
+        state.arms[arm].share = 0.0
+    if group.adapting:
+        data = state.window if design.allocation.window else trial.data
+        _adapt(Trial(design, state, data, trial.patients, trial.solve, trial.memory), group)
+    else:
+        _follow_ratio(design, state, group)
+    up_to = 0.0
+    for arm in range(group.first, group.last):
+        up_to += state.arms[arm].share
+        state.arms[arm].share_up_to = up_to
+    for arm in range(group.first, group.last):  # exactly 1 from the last arm with a share
+        state.arms[arm].share_up_to /= up_to
+
+
+@inline_kernel
+def assign(design: Record, state: Record, group: Record, luck: float) -> int:
+    arm = group.first
+    if group.adapting or not design.allocation.blocks:
+        for other in range(group.first, group.last - 1):
+            arm += luck >= state.arms[other].share_up_to
+        return arm
+    if group.block_left == 0:
+        for other in range(group.first, group.last):
+            state.arms[other].block_left = state.arms[other].block
+            group.block_left += state.arms[other].block
+    place, up_to = int(luck * group.block_left), 0
+    for other in range(group.first, group.last - 1):
+        up_to += state.arms[other].block_left
+        arm += place >= up_to
+    state.arms[arm].block_left -= 1
+    group.block_left -= 1
+    return arm
+
+
+@kernel
+def _follow_ratio(design: Record, state: Record, group: Record) -> None:
+    """Share by the ratio, and start a new block over the arms now recruiting."""
+    divisor = 0
+    for arm in range(group.first, group.last):
+        state.weights[arm] = design.arms[arm].ratio
+        state.arms[arm].block = design.arms[arm].block if sets.holds(group.recruiting, arm) else 0
+        divisor = math.gcd(divisor, state.arms[arm].block)
+    if design.allocation.smallest_blocks and divisor > 1:
+        for arm in range(group.first, group.last):
+            state.arms[arm].block //= divisor
+    group.block_left = 0
+    _spread(state, group, group.recruiting, 1.0, state.weights[:])
+
+
+@inline_kernel
+def _adapt(trial: Trial, group: Record) -> None:
+    design, state, allocation = trial.design, trial.state, trial.design.allocation
+    weights = state.weights[:]
+    experimental = group.recruiting & ~sets.only(group.control)
+    weigh(trial, group, group.recruiting if allocation.control == CONTROL_ADAPTS else experimental, weights)
+    heaviest = 0.0
+    for arm in range(group.first, group.last):
+        weights[arm] = max(LIGHTEST, weights[arm])
+        heaviest = max(heaviest, weights[arm] if sets.holds(experimental, arm) else 0.0)
+    arms, total = group.recruiting, 1.0
+    if allocation.control == CONTROL_MATCH:
+        weights[group.control] = heaviest
+    elif allocation.control == CONTROL_SHARE or allocation.control == CONTROL_SQRT:
+        by_root = 1 / (1 + math.sqrt(sets.size(experimental)))
+        share = by_root if allocation.control == CONTROL_SQRT else allocation.control_share
+        state.arms[group.control].share = share
+        arms, total = experimental, 1 - share
+    _spread(state, group, arms, total, weights)
+    if allocation.suspend_below > 0:
+        for arm in range(group.first, group.last):
+            faint = (
+                state.arms[arm].share < allocation.suspend_below - 1e-9 and weights[arm] < heaviest - 1e-9 * heaviest
+            )
+            if faint and sets.holds(experimental, arm):
+                arms &= ~sets.only(arm)
+                state.arms[arm].share = 0.0
+        _spread(state, group, arms, total, weights)
+    if allocation.bounded:
+        _bound(design, state, group, arms, total)
+
+
+@inline_kernel
+def _spread(state: Record, group: Record, arms: int, total: float, weights: Floats) -> None:
+    """Share `total` among `arms` in proportion to their weights."""
+    weight = 0.0
+    for arm in range(group.first, group.last):
+        weight += weights[arm] if sets.holds(arms, arm) else 0.0
+    for arm in range(group.first, group.last):
+        if sets.holds(arms, arm):
+            state.arms[arm].share = total * weights[arm] / weight
+
+
+@kernel
+def _bound(design: Record, state: Record, group: Record, arms: int, total: float) -> None:
+    """Turn shares into clip(c × weight, min, max), with c such that they keep their total."""
+    weights, least, most = state.weights[:], state.values[:], state.spare[:]
+    growth = max(1.0, group.starting_size / sets.size(group.recruiting)) if design.allocation.rescale_bounds else 1.0
+    least_total = most_total = 0.0
+    for arm in range(group.first, group.last):
+        least[arm], most[arm] = design.arms[arm].min * growth, 1 - (1 - design.arms[arm].max) * growth
+        if sets.holds(arms, arm):
+            least_total += least[arm]
+            most_total += most[arm]
+    impossible = least_total > total + 1e-9 or most_total < total - 1e-9
+    if impossible or design.allocation.clip_once:
+        for arm in range(group.first, group.last):
+            weights[arm] = 1.0 if impossible else min(max(state.arms[arm].share, least[arm]), most[arm])
+        _spread(state, group, arms, total, weights)
+        return
+    # Whichever side is overstepped by more stays so as c moves to make up for it, so those arms can be pinned.
+    while arms:
+        under = over = 0
+        shortfall = 0.0
+        for arm in range(group.first, group.last):
+            if sets.holds(arms, arm):
+                share = state.arms[arm].share
+                under |= sets.only(arm) if share < least[arm] else 0
+                over |= sets.only(arm) if share > most[arm] else 0
+                shortfall += min(max(share, least[arm]), most[arm]) - share
+        pinned = (under if shortfall >= 0 else over) or under or over
+        if pinned == 0:
+            return
+        for arm in range(group.first, group.last):
+            if sets.holds(pinned, arm):
+                state.arms[arm].share = least[arm] if sets.holds(under, arm) else most[arm]
+                total -= state.arms[arm].share
+        arms &= ~pinned
+        _spread(state, group, arms, max(total, 0.0), weights)

@@ -1,0 +1,64 @@
+"""What both ways of predicting share: how many outcomes are still to come, and what would count as success."""
+
+import numpy as np
+
+from trialdesign.engine import sets
+from trialdesign.engine.design import EFFICACY
+from trialdesign.engine.jit import Record, inline_kernel, kernel
+from trialdesign.engine.measure import meeting
+from trialdesign.engine.state import Trial
+
+
+@kernel
+def plan_remainder(design: Record, state: Record, group: Record, to_max: bool) -> None:
+    """Spread the remaining places over the recruiting arms at their current shares, in whole patients."""
+    prediction = state.prediction
+    for arm in range(group.first, group.last):
+        prediction.joining[arm] = 0
+    left = design.max_patients - state.enrolled if to_max else 0
+    arms = group.recruiting
+    while left > 0 and arms & ~sets.only(group.control):
+        total = 0.0
+        for arm in range(group.first, group.last):
+            total += _share(design, state, group, arm) if sets.holds(arms, arm) else 0.0
+        due, given, placed = 0.0, 0, 0
+        for arm in range(group.first, group.last):
+            if sets.holds(arms, arm):
+                due += left * _share(design, state, group, arm) / total
+                places = int(due + 0.5 + 1e-9) - given
+                given += places
+                room = design.arms[arm].cap - state.results[arm].patients - prediction.joining[arm]
+                prediction.joining[arm] += min(places, room)
+                placed += min(places, room)
+                arms &= ~sets.only(arm) if places >= room else -1
+        left -= placed
+    kept = 1 - design.assumed.dropout if np.isnan(design.assumed.missing_value) else 1.0
+    for arm in range(group.first, group.last):
+        pending = state.results[arm].patients - state.arms[arm].finished
+        prediction.unseen[arm] = np.floor((pending + prediction.joining[arm]) * kept + 0.5 + 1e-9)
+
+
+@inline_kernel
+def _share(design: Record, state: Record, group: Record, arm: int) -> float:
+    return max(state.arms[arm].share, 1e-12) if group.adapting else design.arms[arm].ratio
+
+
+@inline_kernel
+def judged(group: Record, condition: Record, arms: int) -> int:
+    return group.open & ~sets.only(group.control) if condition.any_arm else arms
+
+
+@kernel
+def succeeding(forecast: Trial, group: Record, arms: int) -> int:
+    """Those of `arms` that the final analysis would claim on the forecast data."""
+    design, final, claimed = forecast.design, forecast.design.look_count, 0
+    for index in range(design.rule_count):
+        rule = design.rules[index]
+        if rule.section == EFFICACY and rule.applies[final]:
+            left = arms & ~claimed
+            for part in range(rule.first, rule.last):
+                condition = design.conditions[part]
+                if left:
+                    left = meeting(forecast, group, condition, condition.bounds[final], left, forecast.state.values[:])
+            claimed |= left
+    return claimed

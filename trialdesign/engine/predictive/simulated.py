@@ -1,0 +1,98 @@
+"""Predictive probabilities by simulation: draw the parameters, complete the trial, and run its final analysis."""
+
+import math
+
+from trialdesign.engine import random, sets
+from trialdesign.engine.jit import Record, inline_kernel, kernel
+from trialdesign.engine.measure import Floats, ask
+from trialdesign.engine.outcomes import normal
+from trialdesign.engine.predictive.forecast import judged, succeeding
+from trialdesign.engine.predictive.imputation import impute_patients
+from trialdesign.engine.solver import DRAW, DRAW_SD, DRAW_SHAPE, IDENTITY, NORMAL, ORDINAL
+from trialdesign.engine.state import DRAWS_AT_ONCE, Trial
+from trialdesign.engine.summaries import copy_data
+from trialdesign.engine.world import LUCK
+
+SETTLED = 9.0  # log likelihood ratio against the bound; a wrong early stop has a chance of about exp(−9)
+
+
+@kernel
+def by_simulation(trial: Trial, group: Record, condition: Record, bound: float, asked: int, values: Floats) -> None:
+    design, state, prediction = trial.design, trial.state, trial.state.prediction
+    arms = judged(group, condition, asked)
+    forecast = Trial(design, state, prediction.data, prediction.patients[:], trial.solve, trial.memory)
+    stream = random.subkey(state.key, -2 - state.analysis)  # apart from every patient's own numbers
+    for arm in range(group.first, group.last):
+        prediction.chances[arm] = 0.0
+    draws = 0
+    while draws < condition.draws:
+        slot = draws % DRAWS_AT_ONCE
+        if slot == 0:
+            if draws and design.curtail and _settled(prediction, group, asked, draws, bound):
+                break
+            _draw_parameters(trial, group, stream, draws)
+        if not _take_parameters(design, prediction, group, slot):
+            break
+        key = random.subkey(stream, 2 * draws + 1)
+        copy_data(design, state, trial.data, prediction.data)
+        if design.outcome == NORMAL and not design.needs_patients:
+            for arm in range(group.first, group.last):
+                mean, sd = prediction.world.truth[arm], prediction.world.sd[arm]
+                normal.add_sample(prediction.data.arms[arm], prediction.unseen[arm], mean, sd, key, LUCK * arm)
+        else:
+            impute_patients(design, state, group, key)
+        claimed = succeeding(forecast, group, arms)
+        for arm in range(group.first, group.last):
+            prediction.chances[arm] += claimed != 0 if condition.any_arm else sets.holds(claimed, arm)
+        draws += 1
+    for arm in range(group.first, group.last):
+        if sets.holds(asked, arm):
+            values[arm] = prediction.chances[arm] / draws if draws else math.nan
+
+
+@inline_kernel
+def _settled(prediction: Record, group: Record, arms: int, draws: int, bound: float) -> bool:
+    for arm in range(group.first, group.last):
+        hits, misses = prediction.chances[arm], draws - prediction.chances[arm]
+        evidence = hits * math.log(hits / (draws * bound)) if hits else 0.0
+        evidence += misses * math.log(misses / (draws * (1 - bound))) if misses else 0.0
+        if sets.holds(arms, arm) and evidence < SETTLED:
+            return False
+    return True
+
+
+@kernel
+def _draw_parameters(trial: Trial, group: Record, stream: random.Key, start: int) -> None:
+    """Several at once, since a solver would refit each time that it turned from a forecast back to the data."""
+    design, state, prediction = trial.design, trial.state, trial.state.prediction
+    everyone = (1 << group.last) - (1 << group.first)
+    for slot in range(DRAWS_AT_ONCE):
+        state.asked.key, state.asked_version = random.subkey(stream, 2 * (start + slot)), 0
+        ask(trial, DRAW, everyone, everyone, IDENTITY, 0.0, False)
+        for arm in range(group.first, group.last):
+            prediction.parameters[slot, arm] = state.answer[arm]
+        for arm in range(group.first, group.last):
+            if design.outcome == NORMAL:
+                ask(trial, DRAW_SD, everyone, everyone, IDENTITY, 0.0, False)
+                prediction.shapes[slot, arm, 0] = state.answer[arm]
+            elif design.draws_shape:
+                ask(trial, DRAW_SHAPE, sets.only(arm), everyone, IDENTITY, 0.0, False)
+                for piece in range(design.assumed.curves[arm].pieces):
+                    prediction.shapes[slot, arm, piece] = state.answer[piece]
+
+
+@inline_kernel
+def _take_parameters(design: Record, prediction: Record, group: Record, slot: int) -> bool:
+    """Make one draw the truth of the forecast's world. False if an arm with outcomes to come has no posterior yet."""
+    world = prediction.world
+    for arm in range(group.first, group.last):
+        world.truth[arm], world.sd[arm] = prediction.parameters[slot, arm], prediction.shapes[slot, arm, 0]
+        if math.isnan(world.truth[arm]) and prediction.unseen[arm] > 0:
+            return False
+        if design.draws_shape:
+            curve, level = world.curves[arm], 0.0
+            world.truth[arm] = 1.0
+            for piece in range(curve.pieces):
+                level = prediction.shapes[slot, arm, piece] + (level if design.outcome == ORDINAL else 0.0)
+                curve.levels[piece] = level
+    return True

@@ -1,0 +1,114 @@
+"""The engine's door: run batches of trials, or walk through one trial an analysis at a time."""
+
+import itertools
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numba
+import numpy as np
+from numba import types
+from numpy.typing import NDArray
+
+from trialdesign.engine.design import DESIGN
+from trialdesign.engine.estimates import conclude
+from trialdesign.engine.jit import Record, compiled
+from trialdesign.engine.solver import SOLVE, Solver
+from trialdesign.engine.state import ARM_RESULT, CHECKPOINTS, RESULT, STATE, Trial
+from trialdesign.engine.trial import begin, count_progress, step
+from trialdesign.engine.world import WORLD
+
+WHOLE, FIRST_STEP, NEXT_STEP = range(3)
+
+_simulators = itertools.count(1)
+
+
+class Batch(NamedTuple):
+    """What became of consecutive trials. Every array has one row a trial."""
+
+    truths: NDArray[np.float64]  # by arm
+    trials: NDArray[Any]  # RESULT
+    arms: NDArray[Any]  # ARM_RESULT, by arm
+    progress: NDArray[np.int32]  # patients by checkpoint and arm
+
+
+def _run(
+    solve: Any,
+    memory: NDArray[np.uint8],
+    design: Record,
+    state: Record,
+    world: Record,
+    start: int,
+    mode: int,
+    truths: NDArray[np.float64],
+    trials: NDArray[Any],
+    arms: NDArray[Any],
+    progress: NDArray[np.int32],
+) -> None:
+    trial = Trial(design, state, state.data, state.patients[:], solve, memory)
+    for row in range(len(trials)):
+        for arm in range(design.arm_count):
+            world.truth[arm] = truths[row, arm]
+        if mode != NEXT_STEP:
+            begin(design, state, world, start + row)
+        while not state.over:
+            step(trial, world)
+            if mode != WHOLE:
+                return
+        count_progress(design, state, design.max_patients)
+        if design.estimates:
+            conclude(trial, world)
+        trials[row] = state.result
+        for arm in range(design.arm_count):
+            arms[row, arm] = state.results[arm]
+            for checkpoint in range(CHECKPOINTS):
+                progress[row, checkpoint, arm] = state.progress[checkpoint, arm]
+
+
+def trial_loop() -> Any:
+    signature = types.void(
+        types.FunctionType(SOLVE),
+        types.uint8[::1],
+        *map(numba.from_dtype, (DESIGN, STATE, WORLD)),
+        types.int64,
+        types.int64,
+        types.float64[:, ::1],
+        numba.from_dtype(RESULT)[::1],
+        numba.from_dtype(ARM_RESULT)[:, ::1],
+        types.int32[:, :, ::1],
+    )
+    return compiled(_run, signature)
+
+
+class Simulator:
+    """One design's workspace. Each thread needs its own."""
+
+    def __init__(self, design: Record, solver: Solver) -> None:
+        self.design = design
+        self.solver = solver._replace(memory=solver.memory.copy())
+        self.state = np.zeros(1, STATE)[0]
+        self.state["serial"] = next(_simulators) % (1 << 22) << 40  # no two workspaces share a data version
+        self.state["prediction"]["world"] = design["assumed"]
+        self._loop = trial_loop()
+
+    def run(self, world: Record, start: int, truths: NDArray[np.float64]) -> Batch:
+        """Trials `start` onwards, one for each row of `truths`."""
+        return self._call(world, start, WHOLE, truths)
+
+    def walk(self, world: Record, number: int, truth: NDArray[np.float64]) -> Iterator[Record]:
+        """The state after each analysis of one trial. It is overwritten by the next."""
+        mode = FIRST_STEP
+        while mode == FIRST_STEP or not self.state["over"]:
+            self.state["measured"] = np.nan
+            self._call(world, number, mode, truth[np.newaxis])
+            yield self.state
+            mode = NEXT_STEP
+
+    def _call(self, world: Record, start: int, mode: int, truths: NDArray[np.float64]) -> Batch:
+        count, width = truths.shape
+        progress = np.empty((count, CHECKPOINTS, width), np.int32)
+        batch = Batch(
+            np.array(truths, order="C"), np.empty(count, RESULT), np.empty((count, width), ARM_RESULT), progress
+        )
+        own_world = world.copy()  # the loop writes each trial's truth into it
+        self._loop(self.solver.solve, self.solver.memory, self.design, self.state, own_world, start, mode, *batch)
+        return batch

@@ -1,0 +1,162 @@
+"""Everything that changes as one trial runs, and what is kept of it afterwards."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from trialdesign.engine.design import MAX_CONDITIONS
+from trialdesign.engine.jit import Record
+from trialdesign.engine.solver import ANSWER_SIZE, DATA, MAX_ARMS, PATIENT, QUERY
+from trialdesign.engine.world import MAX_PIECES, WORLD
+
+MAX_PATIENTS = 200_000
+CHECKPOINTS = 25  # evenly spaced enrolments at which each arm's patients are counted
+DRAWS_AT_ONCE = 16
+BOUNDARY_SLOTS = 1 << 17
+NEVER = -1
+
+ARM_RESULT = np.dtype(
+    [
+        ("patients", "i4"),
+        ("verdict", "i4"),  # why it closed, or UNDECIDED
+        ("closed_at", "i4"),  # index of that analysis, or NEVER
+        ("comparator", "i4"),  # the control at that time
+        ("claim_rules", "i4"),  # bits: the efficacy rules that claimed it
+        ("claimed_at", "i4"),  # this and the next: of its first claim
+        ("claimed_against", "i4"),
+        ("beaten", "i8"),  # the controls that it was claimed against
+        ("reversed", "?"),  # claimed at a look, but its rule no longer holds after follow-up
+        ("outcomes", "f8"),  # this and the following: after follow-up
+        ("total", "f8"),
+        ("mean", "f8"),  # of its parameter's posterior, on the scale of estimates
+        ("estimate", "f8"),  # of its effect
+        ("truth_tail", "f8"),  # posterior probability that the effect exceeds the true one
+        ("excess", "f8", (2,)),  # probed efficacy and harm rules: furthest that it passed the bound, in log odds
+    ],
+    align=True,
+)
+
+RESULT = np.dtype(
+    [
+        ("enrolled", "i4"),
+        ("pending", "i4"),  # when it stopped
+        ("stopped_at", "i4"),  # index of the analysis that ended the trial or its enrolment
+        ("reason", "i4"),
+        ("duration", "f8"),
+        ("simulated_prediction", "?"),
+    ],
+    align=True,
+)
+
+ARM_STATE = np.dtype(
+    [
+        ("share", "f8"),  # within its subgroup
+        ("share_up_to", "f8"),
+        ("block", "i8"),
+        ("block_left", "i8"),
+        ("finished", "i8"),  # patients whose follow-up has ended
+        ("exposed_until", "f8"),  # event times: exposure is counted up to here
+        ("first_patient", "i8"),  # it enrolled among patients[first_patient:last_patient]
+        ("last_patient", "i8"),
+    ],
+    align=True,
+)
+
+GROUP = np.dtype(
+    [
+        ("first", "i8"),  # its arms are first to last − 1; a trial without subgroups is one group
+        ("last", "i8"),
+        ("control", "i8"),
+        ("open", "i8"),
+        ("recruiting", "i8"),  # open, and neither full nor stopped
+        ("running", "i8"),  # the rivals for `best`
+        ("waiting", "i8"),
+        ("starting_size", "i8"),
+        ("adapting", "?"),
+        ("stale", "?"),  # the recruiting arms have changed since the shares were set
+        ("block_left", "i8"),
+    ],
+    align=True,
+)
+
+# What is known of the least total with which an arm succeeds, for one total of the control and one pair of sizes.
+BOUNDARY = np.dtype([("key", "u8"), ("fails", "f8"), ("succeeds", "f8")], align=True)
+
+EXIT = np.dtype([("time", "f8"), ("patient", "i8")], align=True)
+
+PREDICTION = np.dtype(
+    [
+        ("data", DATA),
+        ("world", WORLD),
+        ("joining", "i8", (MAX_ARMS,)),  # patients yet to be enrolled
+        ("unseen", "f8", (MAX_ARMS,)),  # outcomes yet to be seen
+        ("chances", "f8", (MAX_ARMS,)),
+        ("reached", "i8", (MAX_ARMS,)),
+        ("parameters", "f8", (DRAWS_AT_ONCE, MAX_ARMS)),
+        ("shapes", "f8", (DRAWS_AT_ONCE, MAX_ARMS, MAX_PIECES)),  # SDs, category probabilities or hazards
+        ("futures", "f8", (MAX_ARMS, ANSWER_SIZE)),
+        ("boundaries", BOUNDARY, (BOUNDARY_SLOTS,)),
+        ("patients", PATIENT, (MAX_PATIENTS,)),
+    ],
+    align=True,
+)
+
+# Sized for the largest trial allowed; pages that are never touched cost nothing.
+STATE = np.dtype(
+    [
+        ("key", "u8"),
+        ("serial", "i8"),  # source of data versions
+        ("now", "f8"),
+        ("arrivals", "i8"),
+        ("expected", "f8"),  # the accrual process's own clock
+        ("paused_for", "f8"),
+        ("next_arrival", "f8"),  # infinite once enrolment is over
+        ("last_exit", "f8"),
+        ("end_time", "f8"),
+        ("enrolled", "i8"),
+        ("finished", "i8"),
+        ("outcomes", "i8"),
+        ("events", "f8"),
+        ("looks_taken", "i8"),
+        ("looks_cancelled", "?"),
+        ("analysis", "i8"),  # index of the latest
+        ("reason", "i8"),  # of the latest closing
+        ("over", "?"),
+        ("next_update", "i8"),
+        ("checkpoint", "i8"),
+        ("next_checkpoint", "i8"),
+        ("result", RESULT),
+        ("asked", QUERY),
+        ("asked_version", "i8"),
+        ("groups", GROUP, (MAX_ARMS,)),
+        ("arms", ARM_STATE, (MAX_ARMS,)),
+        ("results", ARM_RESULT, (MAX_ARMS,)),
+        ("data", DATA),
+        ("window", DATA),
+        ("concurrent", DATA),
+        ("weights", "f8", (MAX_ARMS,)),
+        ("values", "f8", (MAX_ARMS,)),
+        ("spare", "f8", (MAX_ARMS,)),
+        ("measured", "f8", (MAX_CONDITIONS, MAX_ARMS)),  # what each condition last found
+        ("progress", "i4", (CHECKPOINTS, MAX_ARMS)),
+        ("answer", "f8", (ANSWER_SIZE,)),
+        ("patients", PATIENT, (MAX_PATIENTS,)),
+        ("exits", EXIT, (MAX_PATIENTS,)),
+        ("seen_order", "i4", (MAX_PATIENTS,)),
+        ("work", "f8", (6 * MAX_PATIENTS + 1024,)),
+        ("prediction", PREDICTION),
+    ],
+    align=True,
+)
+
+
+class Trial(NamedTuple):
+    """A trial as an analysis sees it. `data` and `patients` are the state's own, or a view or a forecast of them."""
+
+    design: Record
+    state: Record
+    data: Record
+    patients: NDArray[Any]
+    solve: Any
+    memory: NDArray[np.uint8]

@@ -1,0 +1,54 @@
+"""The number that each condition is compared with at each analysis, once spending and multiplicity are worked in."""
+
+import math
+from functools import lru_cache
+
+from trialdesign.plan.spending import adjusted_levels, spending_levels
+from trialdesign.protocol.bounds import applies, stated_bounds
+from trialdesign.protocol.design import Design
+from trialdesign.protocol.rules import Condition, Rule
+from trialdesign.protocol.world import DelayByOutcome, mean_duration
+
+_spending_levels = lru_cache(maxsize=256)(spending_levels)
+
+
+def bounds_by_analysis(condition: Condition, rule: Rule, design: Design) -> list[float]:
+    """NaN where the rule does not apply."""
+    analyses = len(design.schedule[1]) + 1
+    tried = [index for index, used in enumerate(applies(rule, analyses)) if used]
+    if condition.spending:
+        planned = information_fractions(design)
+        fractions = tuple(dict.fromkeys([*(planned[index] for index in tried), 1.0]))
+        trial = design.trial
+        spent = _spending_levels(
+            condition.spending, fractions, trial.alpha, trial.sides, adjust=condition.adjust, ratios=_ratios(design)
+        )
+        levels = [spent[fractions.index(planned[index])] for index in tried]
+    else:
+        stated = stated_bounds(condition, analyses)
+        levels = [bound for index in tried if (bound := stated[index]) is not None]
+        if condition.adjust != "none":
+            levels = adjusted_levels(condition.adjust, _ratios(design), levels)
+    by_index = dict(zip(tried, levels, strict=True))
+    return [by_index.get(index, math.nan) for index in range(analyses)]
+
+
+def information_fractions(design: Design) -> list[float]:
+    """The planned share of the final analysis's information at each analysis."""
+    trigger, looks = design.schedule
+    outcome, most = design.outcome, float(design.trial.max_patients)
+    if trigger == "events":
+        most = design.trial.max_events or most
+    elif trigger == "outcomes" and outcome.missing == "ignore" and isinstance(outcome.dropout, float):
+        most *= 1 - outcome.dropout
+    elif trigger == "enrolled" and design.accrual.pause != "until_outcomes":
+        delay = outcome.delay.no_event if isinstance(outcome.delay, DelayByOutcome) else outcome.delay
+        rate = design.accrual.rate[-1] if isinstance(design.accrual.rate, tuple) else design.accrual.rate
+        looks = tuple(max(look - rate * mean_duration(delay), 1.0) for look in looks)
+    return [*(min(look / most, 0.999) for look in looks), 1.0]
+
+
+def _ratios(design: Design) -> tuple[float, ...]:
+    ratio = {arm: (design.allocation.ratio or {}).get(arm, 1.0) for arm in design.arms}
+    control = ratio[design.control] if design.control else 1.0
+    return tuple(ratio[cell.arm] / control for cell in design.cells if cell.arm != design.control)

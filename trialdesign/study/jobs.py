@@ -1,0 +1,114 @@
+"""Units of work: one design in one scenario, cut into batches that any worker can run in any order."""
+
+import threading
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from trialdesign.engine.jit import Record
+from trialdesign.engine.random import Key, root_key
+from trialdesign.engine.simulator import Batch, Simulator
+from trialdesign.engine.solver import Solver
+from trialdesign.model.solvers import choose_solver
+from trialdesign.plan.design import lower_design
+from trialdesign.plan.truths import draw_truths
+from trialdesign.plan.world import lower_world
+from trialdesign.protocol.bounds import PREDICTIVE
+from trialdesign.protocol.design import Design
+from trialdesign.protocol.scenario import Scenario
+
+BATCH_SIZES = (2000, 1000, 500, 200, 100, 50, 20, 10, 5, 2, 1)
+BATCH_MICROSECONDS = 100_000  # short enough for Ctrl-C and the progress bar, long enough to hide Python
+
+_workspace = threading.local()
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    """A design, with how it is to be run."""
+
+    design: Design
+    seed: int
+    solver_name: str = "auto"
+    estimates: bool = True
+    probe: bool = False
+
+    @cached_property
+    def record(self) -> Record:
+        return lower_design(self.design, estimates=self.estimates, probe=self.probe)
+
+    @cached_property
+    def solver(self) -> Solver:
+        return choose_solver(self.design, self.solver_name, self.seed)
+
+    @property
+    def simulator(self) -> Simulator:
+        """This thread's. Batches come design by design, so only the latest is kept."""
+        if getattr(_workspace, "plan", None) is not self:
+            _workspace.simulator, _workspace.plan = Simulator(self.record, self.solver), self
+        return _workspace.simulator
+
+    @property
+    def posteriors(self) -> int:
+        """How many a trial computes at most, predictive probabilities aside."""
+        allocation, most = self.design.allocation, self.design.trial.max_patients
+        updates = -((allocation.burn_in - most) // allocation.update_every) if allocation.update_every else 0
+        return len(self.design.schedule[1]) + updates + 1 + self.estimates
+
+    @cached_property
+    def microseconds(self) -> float:
+        """A rough cost of one trial. It is not timed, so that batches are the same on every machine."""
+        design = self.design
+        draws = sum(
+            each.draws for _, rule in design.rules for each in rule.conditions if each.probability in PREDICTIVE
+        )
+        forecasts = len(design.schedule[1]) * (1 if self.record["summable"] else min(draws, 200))
+        patients = 0.02 * design.trial.max_patients
+        posterior = {"exact": 0.5 * len(design.cells), "nuts": 1e6}.get(self.solver.name, 300)
+        return patients + self.posteriors * posterior + forecasts * (patients + posterior)
+
+    @property
+    def batch_size(self) -> int:
+        return next(size for size in BATCH_SIZES if size == 1 or size * self.microseconds <= BATCH_MICROSECONDS)
+
+
+@dataclass(frozen=True, eq=False)
+class Job:
+    plan: Plan
+    scenario_name: str
+    scenario: Scenario
+    trials: int
+    stream: str = "report"  # jobs on different streams meet different patients
+
+    @property
+    def design(self) -> Design:
+        return self.plan.design
+
+    @cached_property
+    def key(self) -> Key:
+        return root_key(self.plan.seed, self.scenario_name, self.stream)
+
+    @property
+    def world(self) -> Record:
+        return lower_world(self.design, self.scenario, self.key)
+
+    @property
+    def batches(self) -> range:
+        """The first trial of each."""
+        return range(0, self.trials, self.plan.batch_size)
+
+    def size(self, start: int) -> int:
+        return min(self.plan.batch_size, self.trials - start)
+
+    def truths(self, start: int, count: int) -> NDArray[np.float64]:
+        return draw_truths(self.design, self.scenario, self.key, start, count)
+
+    def run(self, start: int) -> Batch:
+        return self.plan.simulator.run(self.world, start, self.truths(start, self.size(start)))
+
+
+def without_optional_futility(design: Design) -> Design:
+    """The design as a committee may run it: only binding futility rules are followed."""
+    return design.model_copy(update={"futility": tuple(rule for rule in design.futility if rule.binding)})

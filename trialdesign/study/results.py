@@ -1,0 +1,42 @@
+"""What a simulation gives."""
+
+from dataclasses import dataclass
+
+import pandas as pd
+
+from trialdesign.model.agreement import SolverCheck
+from trialdesign.protocol.design import Design, Protocol
+from trialdesign.protocol.scenario import Scenario
+from trialdesign.study.thresholds import Threshold
+
+
+@dataclass(frozen=True, repr=False)
+class Results:
+    """Every table starts with the columns `design` and `scenario`; `mcse` is a Monte Carlo standard error."""
+
+    protocol: Protocol
+    designs: dict[str, Design]  # those that ran, with the bounds that they ran with
+    scenarios: dict[str, Scenario]
+    trials: int
+    seed: int
+    metrics: pd.DataFrame  # arm, metric, estimate, mcse; the arm is "" for a metric of the whole trial
+    verdicts: pd.DataFrame  # metric, type_1_error, lower, upper, alpha, null_scenarios, status; one row a design
+    stopping: pd.DataFrame  # analysis (from 1), reason, probability, mcse
+    sample_sizes: pd.DataFrame  # patients, probability, mcse
+    allocation: pd.DataFrame  # enrolled, arm, share, mcse
+    regret: pd.DataFrame  # enrolled, regret, mcse
+    examples: pd.DataFrame  # a few trials, by analysis and arm
+    thresholds: dict[str, Threshold]  # of the automatic design
+    solvers: dict[str, str]  # by design
+    checks: dict[str, SolverCheck]  # by design; empty if skipped
+    versions: dict[str, str]
+
+    def table(self) -> pd.DataFrame:
+        """Estimates for the whole trial: a row for each scenario and design, a column for each metric."""
+        whole = self.metrics[(self.metrics.arm == "") & ~self.metrics.metric.str.startswith("prob_stop_")]
+        order = pd.MultiIndex.from_product([list(self.scenarios), list(self.designs)], names=["scenario", "design"])
+        wide = whole.pivot(index=["scenario", "design"], columns="metric", values="estimate")
+        return wide.reindex(index=order, columns=whole.metric.unique())
+
+    def __repr__(self) -> str:
+        return f"<Results: {len(self.designs)} designs × {len(self.scenarios)} scenarios × {self.trials:,} trials>"
