@@ -190,10 +190,10 @@ def _gather_times(patients: Record, data: Record, arm: int, control: int, times:
         patient = patients[np.uintp(row)]
         treated = int((patient.arm == arm) & (first <= row) & (row < last))
         counted = treated | int((patient.arm == control) & (control_first <= row) & (row < control_last))
-        pending = patient.seen == PENDING
-        time = math.copysign(now - patient.entry if pending else patient.exposure, treated - 0.5)
         event = counted & int((patient.seen >= 0) & (patient.value == 1))
-        times[np.uintp(front)] = times[np.uintp(back)] = time
+        times[np.uintp(front)] = times[np.uintp(back)] = math.copysign(patient.exposure, treated - 0.5)
+        # A pending patient's exposure is overwritten; for the others, this goes to a spare element.
+        times[np.uintp(back - int(patient.seen != PENDING))] = math.copysign(now - patient.entry, treated - 0.5)
         front += event
         back -= counted - event
         size += treated
