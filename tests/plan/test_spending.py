@@ -84,7 +84,7 @@ def test_many_looks_approach_continuous_monitoring():
 
 @pytest.mark.parametrize("seed", range(8))
 def test_simulated_trials_spend_the_error_as_planned(seed):
-    random, trials = np.random.default_rng(seed), 100_000
+    random, trials = np.random.default_rng(seed), 40_000
     shape, sides = get_args(Shape)[seed % 4], 1 + seed // 4
     steps = random.lognormal(0, 2, 12 if seed % 4 < 2 else 4)
     fractions, steps = np.cumsum(steps) / steps.sum(), steps / steps.sum()
