@@ -6,8 +6,7 @@ import pytest
 from scipy import integrate, stats
 from scipy.special import ndtr, ndtri
 
-from trialdesign.plan.multiplicity import adjusted_levels
-from trialdesign.plan.spending import Shape, spending_levels
+from trialdesign.plan.spending import Shape, adjusted_levels, spending_levels
 
 THIRDS, FIFTHS, UNEVEN = [1 / 3, 2 / 3, 1], [0.2, 0.4, 0.6, 0.8, 1], [0.3, 0.55, 0.8, 1]
 

@@ -8,7 +8,9 @@ from typing import Literal
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from trialdesign.plan.multiplicity import Adjustment, Family, Floats, find_bound
+from trialdesign.plan.multiplicity import Adjustment, Family, Floats, adjusted_levels, find_bound
+
+__all__ = ["Shape", "adjusted_levels", "spending_levels"]
 
 Shape = Literal["obrien_fleming", "pocock", "classical_obrien_fleming", "classical_pocock"]
 
