@@ -10,14 +10,11 @@ from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, redirect_stdout
 
+from trialdesign.errors import RunError
 from trialdesign.model.agreement import Dataset, SolverCheck, SolverDisagreement
 from trialdesign.protocol.design import Design
 
 Request = tuple[Design, list[Dataset], int]
-
-
-class CheckFailed(Exception):
-    """PyMC could not be run, which says nothing about the solver."""
 
 
 class Checker:
@@ -31,7 +28,7 @@ class Checker:
         reply, complaints = self._process.communicate(message)
         if self._process.returncode:
             last_words = complaints.decode(errors="replace").strip().rpartition("\n")[2]
-            raise CheckFailed(f"The check against PyMC could not run ({last_words}). --no-check skips it.")
+            raise RunError(f"The check against PyMC could not run ({last_words}). --no-check skips it.")
         checks = pickle.loads(reply)
         if isinstance(checks, SolverDisagreement):
             raise checks

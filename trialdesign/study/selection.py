@@ -5,15 +5,12 @@ from dataclasses import dataclass
 from difflib import get_close_matches
 from typing import TypeVar
 
+from trialdesign.errors import RequestError
 from trialdesign.protocol.base import MAX_TRIALS
 from trialdesign.protocol.design import Design, Protocol
 from trialdesign.protocol.scenario import Scenario
 
 Item = TypeVar("Item")
-
-
-class RequestError(ValueError):
-    """The protocol is sound, but what was asked of it is not."""
 
 
 @dataclass(frozen=True)
