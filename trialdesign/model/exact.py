@@ -20,6 +20,7 @@ _OUTCOMES = {
     "count": solver.COUNT,
     "time_to_event": solver.TIME_TO_EVENT,
 }
+_LARGEST_DUELLING_PRIOR = 1e6  # beyond it, the recurrence's starting value loses digits
 
 
 def exact_solver(design: Design) -> solver.Solver:
@@ -37,7 +38,8 @@ def exact_solver(design: Design) -> solver.Solver:
     if outcome.type == "count" and outcome.dispersion:
         state.dispersion = outcome.dispersion
         state.pivot = math.log(outcome.dispersion * mean_duration(outcome.exposure))
-    for arm, cell in zip(state.arms.view(np.recarray), cells, strict=False):
+    for index, cell in enumerate(cells):
+        arm = state.arms.view(np.recarray)[index]
         mixture = components(design.arms[cell.arm].prior, outcome)
         if len(mixture) > layout.MAX_PARTS:
             raise ValueError(f"The prior of arm {cell.arm} has more than {layout.MAX_PARTS - 1} components.")
@@ -45,6 +47,9 @@ def exact_solver(design: Design) -> solver.Solver:
         for part, component in zip(arm.priors.view(np.recarray), mixture, strict=False):
             part.pivot = state.pivot
             _set_prior(part, component)
+        if len(mixture) == 1 and mixture[0].family == "beta" and sum(mixture[0].parameters) < _LARGEST_DUELLING_PRIOR:
+            state.beta_arms |= 1 << index
+    state.tune[:7] = 4, 3, 0.9, 2.5, 3e-5, 0.68, 0.15
     return solver.Solver("exact", compiled(solve, solver.SOLVE), memory)
 
 

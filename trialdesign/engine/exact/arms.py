@@ -7,17 +7,27 @@ import numpy as np
 from trialdesign.engine.exact.axis import add_track, begin, from_link, is_link
 from trialdesign.engine.exact.elementary import logistic
 from trialdesign.engine.exact.functions import beta_tail, trigamma
+from trialdesign.engine.exact.grid import sum_part_on_grid
 from trialdesign.engine.exact.layout import BETA, GAMMA, GAUSSIAN, IMPROPER, LOWER, OTHER, STUDENT, TOTALS
-from trialdesign.engine.exact.panels import deviation_unit, march
+from trialdesign.engine.exact.panels import march
 from trialdesign.engine.exact.parts import add_data, change, locate, log_area
-from trialdesign.engine.jit import Record, inline_kernel, kernel
+from trialdesign.engine.jit import Record, kernel
 from trialdesign.engine.solver import BINARY, LOG, NORMAL
 from trialdesign.engine.special import digamma, gamma_tail, normal_cdf
 
 
-@inline_kernel
+@kernel
 def is_improper(arm: Record) -> bool:
     return arm.parts[0].form == IMPROPER  # such a prior is never part of a mixture
+
+
+@kernel
+def has_form(arm: Record, form: int) -> int:
+    """How many of its parts do."""
+    count = 0
+    for j in range(arm.count):
+        count += arm.parts[j].form == form
+    return count
 
 
 @kernel
@@ -51,13 +61,21 @@ def update(state: Record, data: Record, wanted: int) -> None:
             arm.parts[j].height = 0.0
 
 
-@inline_kernel
-def _begin_part(state: Record, k: int, j: int, powers: int) -> None:
+@kernel
+def _integrate_part(state: Record, k: int, j: int, powers: int, above: float) -> None:
+    """Integrate a part's density above a point, times each power of the deviation, into the tracks' totals."""
     begin(state, TOTALS)
-    state.tolerance = 1e-9
+    state.direction, state.stop, state.tolerance = -1.0, -above, 1e-9
     for power in range(powers):
         track = add_track(state, k, LOWER)
         track.first, track.last, track.power = j, j + 1, power
+    if above > -math.inf or not sum_part_on_grid(state):
+        march(state)
+
+
+@kernel
+def _rough_height(state: Record, part: Record) -> float:
+    return -math.log(part.width if state.outcome == NORMAL else min(part.width, 1.0))
 
 
 @kernel
@@ -66,9 +84,8 @@ def part_log_area(state: Record, k: int, j: int) -> float:
     part = state.arms[k].parts[j]
     if part.form != OTHER:
         return log_area(part)
-    part.height = -math.log(part.width if part.power > 0 else min(part.width, 1.0))
-    _begin_part(state, k, j, 1)
-    march(state)
+    part.height = _rough_height(state, part)
+    _integrate_part(state, k, j, 1, -math.inf)
     return math.log(state.tracks[0].total) - part.height
 
 
@@ -131,8 +148,12 @@ def _known_tail(part: Record, x: float) -> float:
 
 @kernel
 def tail(state: Record, k: int, x: float) -> float:
-    """The chance that a weighed arm lies above x on the link scale."""
+    """The chance that a weighed or improper arm lies above x on the link scale."""
     arm, total = state.arms[k], 0.0
+    if math.isinf(x):
+        return 1.0 if x < 0 else 0.0
+    if is_improper(arm):
+        return 0.5
     for j in range(arm.count):
         part = arm.parts[j]
         if part.weight < 1e-30:
@@ -140,9 +161,7 @@ def tail(state: Record, k: int, x: float) -> float:
         if part.form != OTHER:
             total += part.weight * _known_tail(part, x)
         else:
-            _begin_part(state, k, j, 1)
-            state.direction, state.stop = -1.0, -x
-            march(state)
+            _integrate_part(state, k, j, 1, x)
             total += state.tracks[0].total
     return min(max(total, 0.0), 1.0)
 
@@ -181,6 +200,9 @@ def find_moments(state: Record, k: int, scale: int) -> None:
     """Set the arm's mean and variance. A mixture must have been weighed."""
     arm = state.arms[k]
     state.scale = scale
+    if is_improper(arm):
+        arm.mean, arm.variance = math.nan, math.inf
+        return
     mean, squares, weight = 0.0, 0.0, 0.0
     for j in range(arm.count):
         part = arm.parts[j]
@@ -189,11 +211,10 @@ def find_moments(state: Record, k: int, scale: int) -> None:
         own_mean, own_variance = _known_moments(state, part)
         if math.isnan(own_mean):
             height = part.height
-            part.height = -math.log(part.width if part.power > 0 else min(part.width, 1.0))
-            _begin_part(state, k, j, 3)
-            march(state)
+            part.height = _rough_height(state, part)
+            _integrate_part(state, k, j, 3, -math.inf)
             part.height = height
-            unit, area = deviation_unit(state, part), state.tracks[0].total
+            unit, area = state.unit, state.tracks[0].total
             first = state.tracks[1].total / area
             own_mean = from_link(state, scale, part.mode) + unit * first
             own_variance = unit * unit * (state.tracks[2].total / area - first * first)

@@ -4,11 +4,11 @@ import math
 
 from trialdesign.engine.exact.elementary import logistic
 from trialdesign.engine.exact.layout import LOWER, UPPER
-from trialdesign.engine.jit import Record, inline_kernel, kernel
+from trialdesign.engine.jit import Record, kernel
 from trialdesign.engine.solver import BINARY, IDENTITY, LOG, NORMAL
 
 
-@inline_kernel
+@kernel
 def is_link(state: Record, scale: int) -> bool:
     if state.outcome == BINARY:
         return scale not in (IDENTITY, LOG)
@@ -38,7 +38,7 @@ def from_link(state: Record, scale: int, x: float) -> float:
     return logistic(x)[0] if scale == IDENTITY else min(x, 0.0) - math.log1p(math.exp(-abs(x)))
 
 
-@inline_kernel
+@kernel
 def begin(state: Record, job: int) -> None:
     """Start a job with no tracks, running upwards over the whole link scale."""
     state.job, state.track_count, state.direction, state.stop = job, 0, 1.0, math.inf
@@ -46,7 +46,7 @@ def begin(state: Record, job: int) -> None:
         state.sides[side].shift = state.sides[side].bend = 0.0
 
 
-@inline_kernel
+@kernel
 def add_track(state: Record, arm: int, side: int) -> Record:
     track = state.tracks[state.track_count]
     state.track_count += 1
@@ -73,7 +73,7 @@ def separate_sides(state: Record, scale: int, gap: float) -> None:
             lower.bend, lower.floor, lower.shift = -1.0, upper.floor, -upper.shift
 
 
-@inline_kernel
+@kernel
 def on_axis(side: Record, x: float, width: float, depth: float) -> float:
     """Where x lies on the axis; but no nearer the end of a bent side's range than exp(−depth) widths."""
     if side.bend == 0:

@@ -2,11 +2,12 @@
 
 import math
 
+from trialdesign.engine.exact.axis import is_link
 from trialdesign.engine.exact.elementary import exp_and_expm1, log_of, logistic, rough_exp
 from trialdesign.engine.exact.layout import ABOVE_FIRST, BELOW_FIRST, CONTEST, PADDING, RANGE
 from trialdesign.engine.exact.parts import logistic_change, student_change
-from trialdesign.engine.jit import Record, vector_kernel
-from trialdesign.engine.solver import BINARY, NORMAL
+from trialdesign.engine.jit import Record, inline_kernel, vector_kernel
+from trialdesign.engine.solver import BINARY, LOG, NORMAL
 
 NEGLIGIBLE = 1e-15  # parts of less weight are left out of probabilities
 
@@ -72,6 +73,39 @@ def add_density(state: Record, track: int, first: bool, rough: bool, nodes: int)
         for i in range(nodes):
             value = state.jacobian[i] * exp_and_expm1(state.logs[i])[0]
             row[PADDING + i] = (0.0 if first else row[PADDING + i]) + value
+
+
+@inline_kernel
+def _binary_deviation(step: float, p: float, q: float, logarithmic: bool) -> float:
+    log_p, log_q = logistic_change(step, p, q)
+    difference = (p if p < 0.5 else -q) * exp_and_expm1(log_p if p < 0.5 else log_q)[1]
+    if logarithmic:
+        return log_p if abs(log_p) > 0.1 else log_of(1 + difference / p, difference / p)
+    return difference
+
+
+@vector_kernel
+def fill_deviations(state: Record, part: Record, nodes: int) -> float:
+    """g(θ) at each of state.step from the part's mode, less its value there, in a unit of about the SD or less.
+
+    Returns the unit.
+    """
+    link = is_link(state, state.scale)
+    state.step[nodes] = part.width if link else min(part.width, 1.0)
+    p, q, logarithmic, scale = part.p, part.q, state.scale == LOG, math.exp(part.mode)
+    if link:
+        for i in range(nodes + 1):
+            state.deviation[i] = state.step[i]
+    elif state.outcome == BINARY:
+        for i in range(nodes + 1):
+            state.deviation[i] = _binary_deviation(state.step[i], p, q, logarithmic)
+    else:
+        for i in range(nodes + 1):
+            state.deviation[i] = scale * exp_and_expm1(min(state.step[i], 300.0))[1]
+    unit = state.deviation[nodes]
+    for i in range(nodes):
+        state.deviation[i] /= unit
+    return unit
 
 
 @vector_kernel

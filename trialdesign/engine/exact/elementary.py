@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from trialdesign.engine.jit import inline_kernel
+from trialdesign.engine.jit import inline_kernel, kernel
 
 _LOG_2 = math.log(2)
 _ROOT_HALF_BITS = int(np.float64(math.sqrt(0.5)).view(np.int64))
@@ -59,7 +59,7 @@ def log_of(value: float, excess: float) -> float:
     return twos * _LOG_2 + s * (2 + s2 * (low + s8 * high))  # type: ignore[return-value]
 
 
-@inline_kernel
+@kernel
 def logistic(x: float) -> tuple[float, float]:
     """p and 1 − p at log odds x. Neither is quite 0."""
     small = math.exp(-min(abs(x), 700.0))

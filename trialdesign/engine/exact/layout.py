@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from trialdesign.engine.solver import MAX_ARMS
+from trialdesign.engine.solver import ANSWER_SIZE, MAX_ARMS
 
 MAX_PARTS = 13  # twelve components and a robust one
 MAX_NODES = 384
@@ -33,7 +33,8 @@ PART = _record(
 
 ARM = _record(
     "outcomes total squares exposure origin "  # what the posterior was worked out from
-    "mean variance",
+    "mean variance "
+    "off_axis",  # the mass below the start of a bent upper side
     "series count weighed "  # until it is weighed, the density is not normalised
     "moment_scale cells",  # the scale of `mean` and `variance`, and the size of the envelope; −1 and 0 until known
     (("priors", PART, (MAX_PARTS,)), ("parts", PART, (MAX_PARTS,))),
@@ -59,18 +60,31 @@ ABOVE_FIRST = 3  # ∫ f × the first track's F
 BELOW_FIRST = 4  # ∫ F × the first track's f
 RANGE = 5  # the tracks are the arms on the upper side, then on the lower: ∫ f × the others' (upper F − lower F)
 
-# P(the second of two beta arms is the higher), with the shapes that it belongs to.
-DUEL = _record("a b rival_a rival_b chance overlap", "series arms known")
+PEAK = _record("place width detail")
+
+# Two beta arms: `chance` and `overlap` (less `underflows` tiny factors) belong to the shapes priors + counts.
+DUEL = _record(
+    "chance overlap asked",  # the last is the number of outcomes at the latest query
+    "series first known underflows",
+    tuple((name, "f8", (4,)) for name in ("priors", "counts", "targets")),
+)
 
 _ROWS = tuple(
-    (name, "f8", (MAX_NODES,))
-    for name in ("offset", "stretch", "weight", "x", "jacobian", "step", "log_p", "log_q", "growth", "logs", "product")
+    (name, "f8", (MAX_NODES + PADDING,))
+    for names in (
+        ("offset", "stretch", "weight"),  # of the nodes on the axis
+        ("x", "jacobian"),  # on one side's link scale
+        ("step", "log_p", "log_q", "growth"),  # the basis
+        ("logs", "deviation", "product"),
+    )
+    for name in names
 )
 
 STATE = _record(
     "sd dispersion pivot origin "  # normal means are held relative to the origin, to keep their digits
+    "unit "  # of the deviations
     "base direction stop tolerance",  # nodes lie at base + offset; panels run in one direction, as far as `stop`
-    "outcome sd_known arm_count version job track_count scale",
+    "outcome sd_known arm_count job track_count scale beta_arms",  # the set of those that may duel
     (
         *_ROWS,
         ("density", "f8", (2 * MAX_ARMS, MAX_NODES + 2 * PADDING)),
@@ -78,7 +92,10 @@ STATE = _record(
         ("others", "f8", (MAX_ARMS, MAX_NODES + PADDING)),
         ("tracks", TRACK, (2 * MAX_ARMS,)),
         ("sides", SIDE, (2,)),
-        ("duel", DUEL),
+        ("tune", "f8", (8,)),
+        ("peaks", PEAK, (4 * MAX_ARMS * MAX_PARTS,)),
+        ("duels", DUEL, (MAX_ARMS,)),  # by the second arm
+        ("masses", "f8", (ANSWER_SIZE,)),
         ("arms", ARM, (MAX_ARMS + 1,)),  # the last is scratch
         ("cells", CELL, (MAX_ARMS, MAX_CELLS)),
     ),

@@ -5,12 +5,19 @@ import math
 import numpy as np
 from numpy.polynomial import legendre
 
-from trialdesign.engine.exact.axis import is_link, on_axis
-from trialdesign.engine.exact.density import NEGLIGIBLE, add_density, add_results, fill_basis, fill_logs, place_nodes
+from trialdesign.engine.exact.axis import on_axis
+from trialdesign.engine.exact.density import (
+    NEGLIGIBLE,
+    add_density,
+    add_results,
+    fill_basis,
+    fill_deviations,
+    fill_logs,
+    place_nodes,
+)
 from trialdesign.engine.exact.layout import ENVELOPE, MAX_CELLS, PADDING
-from trialdesign.engine.exact.parts import change, logistic_change, reach
+from trialdesign.engine.exact.parts import change, reach
 from trialdesign.engine.jit import Record, kernel, vector_kernel
-from trialdesign.engine.solver import BINARY, LOG
 
 ORDER = 16
 MAX_PANELS = 20_000
@@ -33,26 +40,6 @@ _NODES, _SHARES, _LAST_TERMS = _lobatto()
 
 
 @kernel
-def deviation(state: Record, part: Record, step: float) -> float:
-    """g(θ) at `step` from the part's mode, less its value there."""
-    if is_link(state, state.scale):
-        return step
-    if state.outcome != BINARY:
-        return math.exp(part.mode) * math.expm1(min(step, 300.0))
-    log_p, log_q = logistic_change(step, part.p, part.q)
-    difference = part.p * math.expm1(log_p) if part.p < 0.5 else -part.q * math.expm1(log_q)
-    if state.scale == LOG:
-        return log_p if abs(log_p) > 0.1 else math.log1p(difference / part.p)
-    return difference
-
-
-@kernel
-def deviation_unit(state: Record, part: Record) -> float:
-    """Of the order of the SD of g(θ), or less."""
-    return deviation(state, part, part.width if is_link(state, state.scale) else min(part.width, 1.0))
-
-
-@kernel
 def _end(state: Record, direction: float) -> float:
     """Where the last track dies out in that direction."""
     furthest = -math.inf
@@ -64,7 +51,9 @@ def _end(state: Record, direction: float) -> float:
                 continue
             x = reach(part, direction, _DEPTH)
             while track.power == 2 and abs(x) < 1e150:
-                size = abs(deviation(state, part, x - part.mode) / deviation_unit(state, part))
+                state.step[0] = x - part.mode
+                fill_deviations(state, part, 1)
+                size = abs(state.deviation[0])
                 if not change(part, x) + 2 * math.log(size) + math.log(abs(x - part.mode) / part.width) > -25:
                     break
                 x += (x - part.mode) / 2
@@ -149,10 +138,10 @@ def march(state: Record) -> None:
             if track.side != side:
                 side, base = track.side, place_nodes(state, state.sides[track.side], ORDER)
             if track.power:  # the track before is the same, but for one power less
-                unit = deviation_unit(state, parts[track.first])
+                if track.power == 1:
+                    state.unit = fill_deviations(state, parts[track.first], ORDER)
                 for i in range(ORDER):
-                    factor = deviation(state, parts[track.first], state.step[i]) / unit
-                    state.density[index, PADDING + i] = state.density[index - 1, PADDING + i] * factor
+                    state.density[index, PADDING + i] = state.density[index - 1, PADDING + i] * state.deviation[i]
             else:
                 for j in range(track.first, track.last):
                     fill_basis(state, parts[j].mode, base - parts[j].mode, ORDER)

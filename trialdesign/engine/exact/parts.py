@@ -141,6 +141,7 @@ def locate(part: Record) -> None:
         part.mode, part.width = math.log(part.slope / part.rate), 1 / math.sqrt(part.slope)
     elif part.form == GAUSSIAN:
         part.mode, part.width = part.centre, 1 / math.sqrt(part.precision)
+        part.p, part.q = logistic(part.mode)
     elif part.form == STUDENT:
         part.mode, part.width = part.location, part.spread / math.sqrt(2 * part.power)
     elif part.form != OTHER:

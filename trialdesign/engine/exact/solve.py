@@ -5,70 +5,106 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from trialdesign.engine.exact.arms import find_moments, is_improper, log_density, tail, update, weigh
-from trialdesign.engine.exact.axis import add_track, begin, separate_sides, to_link
-from trialdesign.engine.exact.layout import ABOVE_FIRST, BELOW_FIRST, CONTEST, LOWER, STATE, STATE_SIZE, UPPER
+from trialdesign.engine.exact.arms import find_moments, has_form, is_improper, log_density, tail, update, weigh
+from trialdesign.engine.exact.axis import add_track, begin, from_link, to_link
+from trialdesign.engine.exact.compare import bends, collect, lay_tracks
+from trialdesign.engine.exact.draws import draw, draw_sd
+from trialdesign.engine.exact.duel import ANSWERED, DECLINED, WANTS_ANSWER, answer_duel, learn_duel
+from trialdesign.engine.exact.future import predict
+from trialdesign.engine.exact.grid import sum_on_grid
+from trialdesign.engine.exact.layout import ENVELOPE, LOWER, OTHER, STATE, STATE_SIZE
 from trialdesign.engine.exact.panels import march
-from trialdesign.engine.jit import Record
-from trialdesign.engine.solver import BINARY, EXCEEDS, HIGHEST, IDENTITY, LOWEST, MEAN, NO_ARM, VARIANCE
+from trialdesign.engine.jit import Record, kernel
+from trialdesign.engine.random import subkey
+from trialdesign.engine.solver import (
+    DRAW,
+    DRAW_SD,
+    EXCEEDS,
+    FUTURE,
+    HIGHEST,
+    IDENTITY,
+    LOWEST,
+    MEAN,
+    NO_ARM,
+    VARIANCE,
+    WITHIN,
+)
 
-LOG_DENSITY = -1
+LOG_DENSITY = -1  # a quantity beyond the contract: at `shift` on the link scale, up to a constant
+
+
+@kernel
+def _compare(state: Record, query: Record, involved: int, precise: bool, out: Record) -> None:
+    """On the grid if it will do, and otherwise by panels."""
+    bent = bends(state, query)
+    for by_panels in range(1 if precise else 0, 2):
+        for k in range(state.arm_count):
+            arm = state.arms[k]
+            if involved >> k & 1 and not is_improper(arm):
+                if not arm.weighed and (by_panels or bent or arm.count > 1):
+                    weigh(state, k)
+                arm.off_axis = 0.0
+                if query.quantity == WITHIN and bent and query.scale == IDENTITY:
+                    arm.off_axis = 1 - tail(state, k, to_link(state, IDENTITY, query.shift))
+        lay_tracks(state, query, out)
+        if state.track_count == 0:
+            return
+        if by_panels:
+            state.tune[7] = 0
+            state.tolerance = (2e-10 if precise else 2e-7) / state.track_count
+            march(state)
+        elif sum_on_grid(state):
+            break
+    collect(state, query, out)
+
+
+@kernel
+def _describe(state: Record, query: Record, out: Record) -> None:
+    """Answer a query that concerns each arm alone."""
+    quantity = query.quantity
+    for k in range(state.arm_count):
+        if not query.arms >> k & 1:
+            continue
+        arm = state.arms[k]
+        improper = is_improper(arm)
+        if not (arm.weighed or improper or (arm.count == 1 and quantity in (MEAN, VARIANCE))):
+            weigh(state, k)
+        if quantity == EXCEEDS:
+            out[k] = tail(state, k, to_link(state, query.scale, query.shift))
+        elif quantity in (MEAN, VARIANCE):
+            if arm.moment_scale != query.scale:
+                find_moments(state, k, query.scale)
+            out[k] = arm.mean if quantity == MEAN else arm.variance
+        elif quantity in (DRAW, DRAW_SD):
+            if not arm.cells and has_form(arm, OTHER):
+                begin(state, ENVELOPE)
+                add_track(state, k, LOWER)
+                state.tolerance = 1e-9
+                march(state)
+            key = subkey(query.key, k)
+            x = math.nan if improper else draw(state, k, key)
+            out[k] = draw_sd(state, k, key, x) if quantity == DRAW_SD else from_link(state, IDENTITY, x)
+        elif quantity == FUTURE:
+            predict(state, k, query.shift, out)
+        elif quantity == LOG_DENSITY:
+            out[k] = log_density(arm, query.shift - state.origin)
+        else:
+            raise ValueError("The exact solver cannot answer this query.")
 
 
 def solve(memory: NDArray[np.uint8], data: Record, patients: Record, query: Record, out: NDArray[np.float64]) -> None:
     state = memory[:STATE_SIZE].view(STATE)[0]
-    update(state, data, -1)
-    quantity = query.quantity
-    for k in range(state.arm_count):
-        if not state.arms[k].weighed and not is_improper(state.arms[k]):
-            weigh(state, k)
-    if quantity in (HIGHEST, LOWEST):
-        begin(state, CONTEST)
-        state.direction, state.tolerance = 1.0 if quantity == HIGHEST else -1.0, 1e-11
-        improper = 0
-        for k in range(state.arm_count):
-            if query.among >> k & 1:
-                if is_improper(state.arms[k]):
-                    improper += 1
-                else:
-                    add_track(state, k, LOWER)
-        if state.track_count:
-            march(state)
-        for k in range(state.arm_count):
-            if query.arms >> k & 1 and improper:
-                out[k] = (1 - 0.5**improper if state.track_count else 1.0) / improper
-        for index in range(state.track_count):
-            track = state.tracks[index]
-            if query.arms >> track.arm & 1:
-                out[track.arm] = 0.5**improper * min(max(track.result, 0.0), 1.0)
+    duel = DECLINED if query.precise else answer_duel(state, data, query, out)
+    if duel == ANSWERED:
         return
-    for k in range(state.arm_count):
-        arm = state.arms[k]
-        if not query.arms >> k & 1:
-            continue
-        if quantity == LOG_DENSITY:
-            out[k] = log_density(arm, query.shift - state.origin)
-        elif quantity in (MEAN, VARIANCE):
-            if is_improper(arm):
-                out[k] = math.nan if quantity == MEAN else math.inf
-            else:
-                find_moments(state, k, query.scale)
-                out[k] = arm.mean if quantity == MEAN else arm.variance
-        elif quantity != EXCEEDS:
-            raise ValueError("The exact solver cannot answer this query.")
-        elif is_improper(arm) or (query.control != NO_ARM and is_improper(state.arms[query.control])):
-            out[k] = 0.5
-        elif query.control == NO_ARM:
-            x = to_link(state, query.scale, query.shift)
-            out[k] = (x < 0) if math.isinf(x) else tail(state, k, x)
-        elif k == query.control or (state.outcome == BINARY and query.scale == IDENTITY and abs(query.shift) >= 1):
-            out[k] = query.shift < 0
-        else:
-            above = query.shift >= 0
-            begin(state, ABOVE_FIRST if above else BELOW_FIRST)
-            state.tolerance = 1e-11
-            separate_sides(state, query.scale, abs(query.shift))
-            add_track(state, query.control, LOWER if above else UPPER)
-            result = add_track(state, k, UPPER if above else LOWER)
-            march(state)
-            out[k] = min(max(result.result if above else 1 - result.result, 0.0), 1.0)
+    quantity, involved = query.quantity, query.arms
+    compares = quantity in (HIGHEST, LOWEST, WITHIN) or (quantity == EXCEEDS and query.control != NO_ARM)
+    if compares:
+        involved = involved | 1 << query.control if quantity == EXCEEDS else query.among
+    update(state, data, involved)
+    if compares:
+        _compare(state, query, involved, query.precise != 0 or duel == WANTS_ANSWER, out)
+    else:
+        _describe(state, query, out)
+    if duel == WANTS_ANSWER:
+        learn_duel(state, query, out)

@@ -1,0 +1,220 @@
+"""The fast rule: the trapezoid rule on one sinh-stretched grid. It declines whatever it might not resolve."""
+
+import math
+
+import numpy as np
+
+from trialdesign.engine.exact.axis import on_axis
+from trialdesign.engine.exact.density import (
+    NEGLIGIBLE,
+    add_density,
+    add_results,
+    fill_basis,
+    fill_deviations,
+    fill_logs,
+    place_nodes,
+)
+from trialdesign.engine.exact.elementary import exp_and_expm1
+from trialdesign.engine.exact.layout import CONTEST, LOWER, MAX_NODES, PADDING, RANGE
+from trialdesign.engine.exact.parts import change, reach
+from trialdesign.engine.jit import Record, kernel, vector_kernel
+from trialdesign.engine.solver import NORMAL
+
+_DEPTH = 17.0
+_TAPS = 6
+_BATCH = 8  # the number of nodes is a multiple of this, so that vector loops have no remainder
+_WIDEST = 2.5  # a part wider than this on the log or log-odds scale has corners far from its mode
+
+
+def _stencil() -> np.ndarray:
+    """c such that ∫f up to node i = the trapezoid sum − Σ c[k] (f[i + k + 1] − f[i − k − 1]), at unit spacing.
+
+    The Euler–Maclaurin coefficients are best for frequencies near 0. These are fitted over a bell curve's spectrum.
+    """
+    frequency = np.linspace(0.01, 3.0, 300)
+    weight = np.exp(-1.8 * frequency**2)
+    sines = 2 * np.sin(np.outer(frequency, np.arange(1, _TAPS + 1)))
+    wanted = 1 / frequency - 0.5 / np.tan(frequency / 2)
+    return np.linalg.lstsq(sines * weight[:, None], wanted * weight)[0]
+
+
+_STENCIL = _stencil()
+# A wave just under the highest frequency that the grid can hold: a resolved density has almost none of it.
+_COSINE, _SINE = np.cos(0.9 * np.pi * np.arange(MAX_NODES)), np.sin(0.9 * np.pi * np.arange(MAX_NODES))
+
+
+@kernel
+def _peak(state: Record, side: Record, part: Record, second: int) -> tuple[float, float, float]:
+    """Where a peak lies on the axis, its width, and the smaller width of a bell curve as hard to resolve."""
+    x, width = (part.second_mode, part.second_width) if second else (part.mode, part.width)
+    u = on_axis(side, x, width, 1.0)
+    if state.outcome == NORMAL:
+        power = min(part.power if part.power else math.inf, part.prior_power if part.prior_power else math.inf)
+        return u, width, width / math.sqrt(1 + state.tune[0] / power)
+    if side.bend:
+        width = min(width / -math.expm1(-max(side.bend * (x - side.shift) - side.floor, 0.0) - 2 * width), 1.0)
+    return u, width, width / math.sqrt(1 + state.tune[1] * width * width)
+
+
+@kernel
+def _plan(state: Record, fineness: float) -> tuple[float, float, float, int]:
+    """Node i will be at state.base + scale × sinh(first + i × step). Returns those and the number of nodes, or 0."""
+    low, high, narrowest, peaks = math.inf, -math.inf, math.inf, 0
+    for index in range(state.track_count):
+        track = state.tracks[index]
+        side = state.sides[track.side]
+        for j in range(track.last):
+            part = state.arms[track.arm].parts[j]
+            if part.weight < NEGLIGIBLE:
+                continue
+            if part.width > _WIDEST and state.outcome != NORMAL:
+                return 0.0, 0.0, 0.0, 0
+            depth = _DEPTH if track.last == 1 else max(_DEPTH + 1 + math.log(part.weight), 4.0)
+            low = min(low, on_axis(side, reach(part, -1.0, depth), part.width, _DEPTH))
+            high = max(high, on_axis(side, reach(part, 1.0, depth), part.width, _DEPTH))
+            for second in range(2 if abs(part.second_mode - part.mode) > 0.1 * part.width else 1):
+                peak = state.peaks[peaks]
+                peak.place, peak.width, peak.detail = _peak(state, side, part, second)
+                peaks += 1
+                if peak.detail < narrowest:
+                    narrowest, state.base = peak.detail, peak.place
+    # The spacing at a distance d from the base is hypot(finest, step × d). It must suit each peak and its flanks.
+    finest, step = state.tune[2] * fineness * narrowest, 1.0
+    for index in range(peaks):
+        peak = state.peaks[index]
+        distance = abs(peak.place - state.base) + state.tune[3] * peak.width
+        step = min(step, ((fineness * peak.detail) ** 2 - finest * finest) / (distance * distance))
+    step = math.sqrt(step)
+    scale = finest / step
+    first, last = _asinh((low - state.base) / scale), _asinh((high - state.base) / scale)
+    if not 0 < last - first < (MAX_NODES - 1) * step:
+        return 0.0, 0.0, 0.0, 0
+    nodes = (int((last - first) / step) + _BATCH + 1) // _BATCH * _BATCH
+    return scale, first if state.direction > 0 else last, state.direction * (last - first) / (nodes - 1), nodes
+
+
+@kernel
+def _asinh(x: float) -> float:
+    return math.copysign(math.log(abs(x) + math.sqrt(x * x + 1)), x)  # a third of the library's cost
+
+
+@vector_kernel
+def _lay_nodes(state: Record, scale: float, first: float, step: float, nodes: int) -> None:
+    half, half_step = scale / 2, abs(scale * step) / 2
+    for i in range(nodes):
+        rising = exp_and_expm1(first + step * np.int32(i))[0]
+        falling = 1 / rising
+        state.offset[i] = half * (rising - falling)
+        state.stretch[i] = half_step * (rising + falling)
+        state.weight[i] = 1.0
+
+
+@vector_kernel
+def _total_and_ripple(state: Record, index: int, nodes: int) -> tuple[float, float]:
+    density, total, cosine, sine = state.density[index], 0.0, 0.0, 0.0
+    for i in range(nodes):
+        total += density[PADDING + i]
+        cosine += _COSINE[i] * density[PADDING + i]
+        sine += _SINE[i] * density[PADDING + i]
+    return total, math.sqrt(cosine * cosine + sine * sine)
+
+
+@vector_kernel
+def _accumulate(state: Record, index: int, nodes: int) -> bool:
+    """Normalise the track if all of it lies on the axis, and fill in its running integral. Was it resolved?"""
+    track, density, below = state.tracks[index], state.density[index], state.below[index]
+    for i in range(PADDING):
+        density[PADDING + nodes + i] = 0.0
+    total = 0.0
+    for i in range(nodes):
+        total += density[PADDING + i]
+        below[i] = total
+    whole = state.sides[track.side].bend == 0
+    if whole and state.arms[track.arm].weighed and not abs(total - 1) < 2e-7:
+        return False
+    start, scale = track.total, 1 / total if whole else 1.0
+    for i in range(nodes):
+        correction = 0.0
+        for k in range(_TAPS):
+            correction += _STENCIL[k] * (density[PADDING + i + k + 1] - density[PADDING + i - k - 1])
+        trapezoid = scale * (below[i] - density[PADDING + i] / 2)
+        value = trapezoid - scale * correction
+        # Far out, the stencil's error would swamp the tail, which is convex and so a little under the trapezoid sum.
+        below[i] = start + (value if trapezoid > 2e-7 else 0.6 * trapezoid)
+    for i in range(nodes):
+        density[PADDING + i] *= scale
+    return True
+
+
+@kernel
+def sum_on_grid(state: Record) -> bool:
+    """Do the job to a few parts in 1e7, or return False. Only mixtures and arms on a bent side need be weighed."""
+    rivals = state.track_count if state.job in (CONTEST, RANGE) else 2
+    fineness = state.tune[5] * rivals ** -state.tune[6]  # the highest of many arms is narrower than any of them
+    for _ in range(2):
+        scale, first, step, nodes = _plan(state, fineness)
+        if nodes == 0:
+            return False
+        _lay_nodes(state, scale, first, step, nodes)
+        resolved, side, anchor, total = True, -1, 0.0, 0.0
+        for index in range(state.track_count):
+            track = state.tracks[index]
+            track.result = 0.0
+            if track.side != side:
+                side = track.side
+                base = place_nodes(state, state.sides[side], nodes)
+                anchor = base + state.x[min(max(int(-first / step), 0), nodes - 1)]
+                fill_basis(state, anchor, base - anchor, nodes)
+            empty = True
+            for j in range(track.last):
+                part = state.arms[track.arm].parts[j]
+                if part.weight >= NEGLIGIBLE:
+                    fill_logs(state, part, anchor, part.height + change(part, anchor), nodes)
+                    add_density(state, index, empty, True, nodes)
+                    empty = False
+            resolved = (
+                resolved
+                and _accumulate(state, index, nodes)
+                and _total_and_ripple(state, index, nodes)[1] < state.tune[4]
+            )
+        if resolved:
+            add_results(state, nodes)
+            for index in range(state.track_count):
+                total += state.tracks[index].result
+            if state.job != CONTEST or abs(total - 1) < 3e-7 + 5e-8 * rivals:
+                state.tune[7] = nodes
+                return True
+        fineness *= 0.65
+    return False
+
+
+@kernel
+def sum_part_on_grid(state: Record) -> bool:
+    """Give the totals of one part's tracks, of powers 0, 1, ..., to about 1e-13, or return False."""
+    part = state.arms[state.tracks[0].arm].parts[state.tracks[0].first]
+    if abs(part.second_mode - part.mode) > 0.1 * part.width or (part.width > _WIDEST and state.outcome != NORMAL):
+        return False
+    scale, step = 3 * part.width, 0.1 if state.outcome == NORMAL else 0.1 / math.sqrt(1 + 4 * part.width**2)
+    first = _asinh((reach(part, -1.0, 34.0) - part.mode) / scale)
+    last = _asinh((reach(part, 1.0, 34.0) - part.mode) / scale)
+    if not last - first < (MAX_NODES - 1) * step:
+        return False
+    nodes = (int((last - first) / step) + _BATCH + 1) // _BATCH * _BATCH
+    _lay_nodes(state, scale, first, (last - first) / (nodes - 1), nodes)
+    place_nodes(state, state.sides[LOWER], nodes)
+    fill_basis(state, part.mode, 0.0, nodes)
+    fill_logs(state, part, part.mode, part.height, nodes)
+    add_density(state, 0, True, False, nodes)
+    density = state.density[0]
+    for power in range(state.track_count):
+        if power == 1:
+            state.unit = fill_deviations(state, part, nodes)
+        for i in range(nodes if power else 0):
+            density[PADDING + i] *= state.deviation[i]
+        state.tracks[power].total, ripple = _total_and_ripple(state, 0, nodes)
+        ends = abs(density[PADDING]) + abs(density[PADDING + nodes - 1])
+        if not ripple + 10 * ends < 3e-9 * 10**power * state.tracks[0].total:
+            for index in range(power + 1):
+                state.tracks[index].total = 0.0
+            return False
+    return True
