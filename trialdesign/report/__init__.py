@@ -1,0 +1,11 @@
+"""Results as offline HTML pages. Importing this package is cheap: pandas, Jinja2 and the charts load on first use."""
+
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from trialdesign.study.results import Results
+
+
+def render(results: "Results") -> str:
+    """The report of a simulation, as one HTML file that needs nothing else."""
+    return f'<!doctype html><meta charset="utf-8">{results.table().to_html()}'

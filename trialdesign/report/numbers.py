@@ -1,0 +1,89 @@
+"""Numbers for people: an estimate never shows more digits than its Monte Carlo error supports."""
+
+import math
+from collections.abc import Iterable
+
+MISSING = "–"
+EXACT_DIGITS = 4  # significant digits of a figure that has no Monte Carlo error
+
+
+def decimals(value: float, mcse: float) -> int:
+    """The place of the error's first digit, negative for tens. Without an error, a few significant digits."""
+    if mcse > 0 and math.isfinite(mcse):
+        return -math.floor(math.log10(mcse) + 1e-9)
+    digits = EXACT_DIGITS if mcse == 0 else 2
+    if not value or not math.isfinite(value):
+        return 0
+    places = max(digits - 1 - math.floor(math.log10(abs(value))), 0)
+    return next(fewer for fewer in range(places + 1) if round(value, fewer) == round(value, places))
+
+
+def fixed(value: float, places: int) -> str:
+    """With thousands separated, a true minus sign and no negative zero."""
+    if not math.isfinite(value):
+        return MISSING
+    style = ".2e" if places > 9 or abs(value) >= 1e15 else f",.{max(places, 0)}f"
+    return format(round(value, places) + 0.0, style).replace("-", "−")
+
+
+def estimate(value: float, mcse: float) -> str:
+    return fixed(value, decimals(value, mcse))
+
+
+def percent(value: float, mcse: float) -> str:
+    """A probability, in whole percents at least; one that is not 0 or 1 is never rounded to either."""
+    if not math.isfinite(value):
+        return MISSING
+    places = max(decimals(100 * value, 100 * mcse), 0)
+    shown, step = round(100 * value, places), 10.0**-places
+    if shown == 0 and value > 0:
+        return f"<{fixed(step, places)}%"
+    if shown == 100 and value < 1:
+        return f">{fixed(100 - step, places)}%"
+    return f"{fixed(shown, places)}%"
+
+
+def error(mcse: float) -> str:
+    """A standard error, to its first digit."""
+    return fixed(mcse, decimals(mcse, mcse))
+
+
+def with_error(value: float, mcse: float, as_percent: bool = False) -> str:
+    """As "2.4% ± 0.2". The error is left out where it is zero or unknown."""
+    shown = percent(value, mcse) if as_percent else estimate(value, mcse)
+    return f"{shown} ± {error(100 * mcse if as_percent else mcse)}" if mcse > 0 and math.isfinite(value) else shown
+
+
+def is_probability(metric: str) -> bool:
+    return metric.startswith(("prob_", "type_1_error", "power", "coverage"))
+
+
+def metric(name: str, value: float, mcse: float) -> str:
+    """An estimate of the named metric, with its error."""
+    return with_error(value, mcse, is_probability(name))
+
+
+def plain(value: float, digits: int = EXACT_DIGITS) -> str:
+    """A setting or a computed value, to so many significant digits; whole numbers keep all of theirs."""
+    if not math.isfinite(value):
+        return MISSING
+    if abs(value) >= 10**digits:
+        return fixed(value, 0)
+    return f"{value + 0.0:,.{digits}g}".replace("-", "−")
+
+
+def bound(value: float) -> str:
+    """A probability or a decision bound, keeping the digits that tell it from 1."""
+    return plain(value, EXACT_DIGITS - 1 - math.floor(math.log10(1 - value))) if 0.9 < value < 1 else plain(value)
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def listed(items: Iterable[str], most: int = 4) -> str:
+    """As "a, b and c", or "a, b, c and 7 more"."""
+    words = list(items)
+    if len(words) > most:
+        words[most - 1 :] = [f"{len(words) - most + 1:,} more"]
+    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
