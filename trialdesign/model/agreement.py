@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from trialdesign.engine.jit import Record
+from trialdesign.errors import RunError
 from trialdesign.protocol.design import Design
 from trialdesign.protocol.priors import components
 
@@ -60,7 +61,7 @@ class SolverCheck:
     status: Status  # "agrees" only if every data set does
 
 
-class SolverDisagreement(Exception):
+class SolverDisagreement(RunError):
     """The solver does not compute the model's posterior, so no result that rests on it can be trusted."""
 
 

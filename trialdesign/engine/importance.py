@@ -1,0 +1,159 @@
+"""Weighted draws from a log-density with one mode, by importance sampling from its Laplace approximation.
+
+Each axis of the approximation is bent to follow the density along it, so a skewed parameter costs little.
+The points are Sobol's, shifted by a key. Sobol's first axes are its best, so the parameters of interest go first.
+"""
+
+import math
+
+import numpy as np
+
+from trialdesign.engine.exact.elementary import rough_exp
+from trialdesign.engine.jit import Record, kernel, vector_kernel
+from trialdesign.engine.laplace import BATCH, LAPLACE, MAX_SIZE, Density, Floats, approximate, place
+from trialdesign.engine.random import Key, subkey
+from trialdesign.engine.special import normal_quantile
+
+BITS = 14
+MOST_DRAWS = 1 << BITS
+FEWEST_DRAWS = 2_048
+WANTED_EFFECTIVE_DRAWS = 1_500  # the draws double until they are worth so many
+LEAST_EFFECTIVE_DRAWS = 1_000  # fewer than this, from the most draws, is failure
+
+_NODES = 32
+_DISTANCES = 2.2 * np.sinh(0.175 * (np.arange(_NODES) - (_NODES - 1) / 2))  # in SDs, out to ±16
+_KNOTS, _KNOT_GAP = 19, 0.5  # normal scores from −4.5 to 4.5, between which an axis is bent
+_REACH = _KNOT_GAP * (_KNOTS - 1) / 2
+
+IMPORTANCE = np.dtype(
+    [
+        ("fit", LAPLACE),
+        ("focus", "i8"),  # so many leading parameters are those that decisions rest on
+        ("quantiles", "f8", (MOST_DRAWS,)),  # of the normal distribution, at the middles of equal steps
+        # Sobol's point (batch × BATCH + slot) is the exclusive or of these two.
+        ("by_slot", "u2", (MAX_SIZE, BATCH)),
+        ("by_batch", "u2", (MAX_SIZE, MOST_DRAWS // BATCH)),
+        ("knots", "f8", (MAX_SIZE, _KNOTS)),
+        ("masses", "f8", (_NODES + 1,)),
+        ("scores", "f8", (_NODES,)),
+        ("offsets", "f8", (MAX_SIZE, BATCH)),
+        ("squares", "f8", (BATCH,)),
+        ("slopes", "f8", (BATCH,)),
+    ]
+)
+
+
+def prepare(work: Record, parameters: int, focus: int) -> None:
+    """Fill the tables of a zeroed IMPORTANCE record."""
+    from scipy.special import ndtri
+    from scipy.stats import qmc
+
+    work["fit"]["parameters"], work["focus"] = parameters, focus
+    work["quantiles"] = ndtri((np.arange(MOST_DRAWS) + 0.5) / MOST_DRAWS)
+    points = (qmc.Sobol(parameters, scramble=False).random_base2(BITS).T * MOST_DRAWS).astype(np.uint16)
+    work["by_slot"][:parameters], work["by_batch"][:parameters] = points[:, :BATCH], points[:, ::BATCH]
+
+
+@kernel
+def _score_nodes(work: Record) -> None:
+    """The normal score of each node, from the log-density at the nodes. Past the ends it is taken to fall at rate 1."""
+    logs, masses, top = work.fit.logs, work.masses, -math.inf
+    for node in range(_NODES):
+        top = logs[node] if logs[node] > top else top
+    previous = total = 0.0
+    for node in range(_NODES):
+        logs[node] = logs[node] - top if logs[node] > top - 60 else -60.0
+        height = math.exp(logs[node])
+        masses[node] = height
+        if node:
+            rise = logs[node] - logs[node - 1]
+            mean_height = (height - previous) / rise if abs(rise) > 1e-6 else height
+            masses[node] = mean_height * (_DISTANCES[node] - _DISTANCES[node - 1])
+        previous, total = height, total + masses[node]
+    masses[_NODES], total = previous, total + previous
+    below = 0.0
+    for node in range(_NODES):
+        below += masses[node]
+        work.scores[node] = normal_quantile(min(below / total, 1 - 1e-15))
+
+
+@kernel
+def _bend(density: Density, model: Record, work: Record, axis: int) -> None:
+    for node in range(_NODES):
+        place(work.fit, node, axis, _DISTANCES[node])
+    density(model, work.fit.points, _NODES, work.fit.logs)
+    _score_nodes(work)
+    # Bounds lie in the tails, which a wider proposal visits more often.
+    widening = 1 + 0.3 / math.sqrt(work.focus) if axis < work.focus else 1.03
+    node = 1
+    for knot in range(_KNOTS):
+        score = knot * _KNOT_GAP - _REACH
+        while node < _NODES - 1 and work.scores[node] < score:
+            node += 1
+        share = (score - work.scores[node - 1]) / (work.scores[node] - work.scores[node - 1])
+        work.knots[axis, knot] = widening * (_DISTANCES[node - 1] + share * (_DISTANCES[node] - _DISTANCES[node - 1]))
+
+
+@vector_kernel
+def _propose(work: Record, key: Key, batch: int) -> None:
+    """Fill the fit's points. The proposal's density at each is exp(−squares / 2) / slopes."""
+    fit, squares, slopes = work.fit, work.squares, work.slopes
+    for slot in range(BATCH):
+        squares[slot], slopes[slot] = 0.0, 1.0
+    for axis in range(fit.parameters):
+        shift = (subkey(key, axis) >> Key(64 - BITS)) ^ Key(work.by_batch[axis, batch])
+        for slot in range(BATCH):
+            score = work.quantiles[Key(work.by_slot[axis, slot]) ^ shift]
+            position = (score + _REACH) / _KNOT_GAP
+            knot = np.int32(position)
+            low = work.knots[axis, np.uint32(knot)]
+            rise = work.knots[axis, np.uint32(knot + 1)] - low
+            work.offsets[axis, slot] = low + (position - knot) * rise
+            squares[slot] += score * score
+            slopes[slot] *= rise
+        row, centre = fit.points[axis], fit.mode[axis]
+        for slot in range(BATCH):
+            row[slot] = centre
+        for other in range(axis + 1):
+            factor, offsets = fit.factor[axis, other], work.offsets[other]
+            for slot in range(BATCH):
+                row[slot] += factor * offsets[slot]
+
+
+@vector_kernel
+def _weigh(work: Record, level: float, weights: Floats) -> tuple[float, float]:
+    total = squares = 0.0
+    logs, scores, slopes = work.fit.logs, work.squares, work.slopes
+    for slot in range(BATCH):
+        weight = rough_exp(logs[slot] - level + scores[slot] / 2) * slopes[slot]  # 0 where the density is NaN
+        weights[slot] = weight
+        total += weight
+        squares += weight * weight
+    return total, squares
+
+
+@kernel
+def sample(density: Density, model: Record, work: Record, key: Key, draws: Floats, weights: Floats) -> int:
+    """Fill columns of `draws` and weights that sum to 1, and return their number: 0 if the weights are too poor."""
+    fit = work.fit
+    if not approximate(density, model, fit):
+        return 0
+    level = fit.logs[0]
+    for axis in range(fit.parameters):
+        _bend(density, model, work, axis)
+    count, total, squares = 0, 0.0, 0.0
+    while count < MOST_DRAWS:
+        _propose(work, key, count // BATCH)
+        density(model, fit.points, BATCH, fit.logs)
+        added, added_squares = _weigh(work, level, weights[count:])
+        for axis in range(fit.parameters):
+            source, target = fit.points[axis], draws[axis][count:]
+            for slot in range(BATCH):
+                target[slot] = source[slot]
+        count, total, squares = count + BATCH, total + added, squares + added_squares
+        balanced = count >= FEWEST_DRAWS and count & (count - 1) == 0
+        if balanced and total * total > WANTED_EFFECTIVE_DRAWS * squares:
+            break
+    for draw in range(count):
+        weights[draw] *= 1 / total
+    return count if total * total > LEAST_EFFECTIVE_DRAWS * squares else 0

@@ -1,0 +1,62 @@
+"""Roughly where an independent cell's posterior lies on the link scale. Only the speed of sampling rests on this."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import digamma, polygamma, softmax
+
+from trialdesign.model.likelihood import rough_likelihood
+from trialdesign.model.structure import Values
+from trialdesign.protocol.priors import Component
+from trialdesign.protocol.world import Outcome
+
+
+class Landmark(NamedTuple):
+    centre: float
+    spread: float
+
+
+def is_improper(part: Component) -> bool:
+    return part.family == "flat" or (part.family == "gamma" and part.parameters[1] == 0)
+
+
+def of_prior(part: Component) -> Landmark:
+    first, second = part.parameters[:2]
+    if part.family == "beta":
+        return Landmark(digamma(first) - digamma(second), np.sqrt(polygamma(1, first) + polygamma(1, second)))
+    if part.family == "gamma":
+        return Landmark(digamma(first) - np.log(second), np.sqrt(polygamma(1, first)))
+    return Landmark(first, second)
+
+
+def of_posterior(part: Component, outcome: Outcome, values: Values, cell: int) -> Landmark:
+    """Under this one part of the prior."""
+    if part.family == "beta":
+        (a, b), events = part.parameters, values["events"][cell]
+        return of_prior(part._replace(parameters=(a + events, b + values["outcomes"][cell] - events)))
+    if part.family == "gamma":
+        (shape, rate), events = part.parameters, values["events"][cell]
+        worth = 1 / (1 + outcome.dispersion * events / values["outcomes"][cell]) if outcome.dispersion and events else 1
+        return of_prior(part._replace(parameters=(shape + worth * events, rate + worth * values["exposure"][cell])))
+    centre, precision = rough_likelihood(outcome, values, cell)
+    if part.family == "flat":
+        return Landmark(centre, precision**-0.5)
+    prior = of_prior(part)
+    total = precision + prior.spread**-2
+    return Landmark(prior.centre + (centre - prior.centre) * precision / total, total**-0.5)
+
+
+def overall(parts: tuple[Component, ...], outcome: Outcome, values: Values, cell: int) -> Landmark:
+    """The mean and SD of the parts' posteriors together."""
+    if len(parts) == 1:
+        return of_posterior(parts[0], outcome, values, cell)
+    log_weights = np.log([part.weight for part in parts])
+    centre, precision = rough_likelihood(outcome, values, cell)
+    if precision:
+        prior_centres, prior_spreads = np.transpose([of_prior(part) for part in parts])
+        variances = prior_spreads**2 + 1 / precision
+        log_weights -= ((centre - prior_centres) ** 2 / variances + np.log(variances)) / 2
+    weights = softmax(log_weights)
+    centres, spreads = np.transpose([of_posterior(part, outcome, values, cell) for part in parts])
+    mean = weights @ centres
+    return Landmark(mean, np.sqrt(weights @ (spreads**2 + (centres - mean) ** 2)))

@@ -1,0 +1,90 @@
+"""The fast solver of the proportional-odds model. Where its weights are poor, it hands that analysis to NUTS."""
+
+import numba
+import numpy as np
+from numpy.typing import NDArray
+
+from trialdesign.engine import proportional_odds
+from trialdesign.engine.draws import answer, open_store, stored_draws
+from trialdesign.engine.importance import IMPORTANCE, MOST_DRAWS, prepare
+from trialdesign.engine.jit import Record, inline_kernel
+from trialdesign.engine.laplace import Floats
+from trialdesign.engine.random import subkey
+from trialdesign.engine.solver import ANSWER_SIZE, DRAW_SHAPE, NO_ARM, QUERY, Solver
+from trialdesign.model.agreement import Dataset
+from trialdesign.model.nuts import compiled_with_python, refit, register, store_for
+from trialdesign.protocol.design import Design
+
+_RESCUE_DRAWS = 4_096
+_LOG_DENSITY = (
+    -1
+)  # a query of this solver only: `out` brings the parameters of subgroup `control`, and takes the answer
+
+# The memory is this, and then the store of one subgroup's draws.
+_STATE = np.dtype(
+    [("table", proportional_odds.TABLE), ("work", IMPORTANCE), ("query", QUERY), ("subgroup", "i8"), ("has_cuts", "i8")]
+)
+_STATE_SIZE = _STATE.itemsize
+
+
+@inline_kernel
+def _narrow(query: Record, subgroup: int, arms: int, own: Record) -> None:
+    """The same query, as one subgroup sees it."""
+    first, everyone = subgroup * arms, (1 << arms) - 1
+    own.quantity, own.scale, own.shift = query.quantity, query.scale, query.shift
+    own.arms, own.among = query.arms >> first & everyone, query.among >> first & everyone
+    own.control = NO_ARM if query.control == NO_ARM else query.control % arms
+    own.key = subkey(query.key, subgroup)
+
+
+def _solve(memory: NDArray[np.uint8], data: Record, patients: Record, query: Record, out: Floats) -> None:
+    state, rest = memory[:_STATE_SIZE].view(_STATE)[0], memory[_STATE_SIZE:]
+    store = open_store(rest)
+    table, header, arms = state.table, store.header[0], state.table.arms
+    if query.quantity == _LOG_DENSITY:
+        proportional_odds.tabulate(table, data, patients, query.control * arms)
+        header.version = 0
+        for row in range(state.work.fit.parameters):
+            state.work.fit.points[row, 0] = out[row]
+        proportional_odds.log_density(table, state.work.fit.points, 1, out)
+        return
+    subgroup = 0
+    while subgroup * arms < 63 and query.arms >> (subgroup * arms):
+        _narrow(query, subgroup, arms, state.query)
+        if state.query.arms:
+            if header.version != data.version or state.subgroup != subgroup:
+                key = proportional_odds.tabulate(table, data, patients, subgroup * arms)
+                header.version, state.has_cuts = 0, 0
+                if not proportional_odds.draw(table, state.work, key, store):
+                    store_at, patients_at = (rest.ctypes.data, len(rest)), (patients.ctypes.data, len(patients))
+                    with numba.objmode():
+                        refit(store_at, data, patients_at, subgroup, _RESCUE_DRAWS)
+                    state.has_cuts = 1
+                header.version, state.subgroup = data.version, subgroup
+            if query.quantity == DRAW_SHAPE and not state.has_cuts:
+                proportional_odds.find_cutpoints(table, store)
+                state.has_cuts = 1
+            answer(stored_draws(store), state.query, out[0 if query.quantity == DRAW_SHAPE else subgroup * arms :])
+        subgroup += 1
+
+
+def laplace_solver(design: Design) -> Solver:
+    """Its answers depend on the table of counts alone. Arms are compared within their own subgroup only."""
+    arms, categories = len(design.arms), len(design.outcome.categories or ())
+    state = np.zeros(1, _STATE)
+    state["table"]["arms"], state["table"]["categories"] = arms, categories
+    prepare(state[0]["work"], arms + categories - 2, arms - 1)
+    store = store_for(design, MOST_DRAWS, register(design, 0), subgroups=1)
+    return Solver("laplace", compiled_with_python(_solve), np.concatenate([state.view(np.uint8), store]))
+
+
+def log_density(design: Design, dataset: Dataset, links: Floats, baselines: Floats) -> Floats:
+    """The solver's own log posterior density, up to a constant. The arrays are (point, subgroup, arm or cut)."""
+    solver, query, out = laplace_solver(design), np.zeros(1, QUERY)[0], np.zeros(ANSWER_SIZE)
+    parameters, totals = np.concatenate([links[..., 1:], baselines], axis=-1), np.zeros(len(links))
+    for point, subgroup in np.ndindex(links.shape[:2]):
+        query["quantity"], query["control"] = _LOG_DENSITY, subgroup
+        out[: parameters.shape[-1]] = parameters[point, subgroup]
+        solver.solve(solver.memory, dataset.data, dataset.patients, query, out)
+        totals[point] += out[0]
+    return totals

@@ -1,0 +1,47 @@
+"""What a kind of model has to say, so that data setting, NUTS and the check work for it."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+import pymc as pm
+from numpy.typing import NDArray
+
+from trialdesign.model.agreement import Dataset
+from trialdesign.protocol.design import Design
+
+Array: TypeAlias = NDArray[np.float64]
+Tensor: TypeAlias = Any  # a PyTensor variable
+Values: TypeAlias = dict[str, NDArray[Any]]  # the contents of a model's `pm.Data`, by name
+
+ARM = "arm"  # the dimension over `design.cells`
+LINK = "link"  # each cell's parameter on the link scale
+PARAMETER = "parameter"  # the same on its own scale
+SD = "sd"  # normal outcomes
+CUTPOINTS = "cutpoints"  # ordinal outcomes: the log odds of each category or a lower one, in each subgroup's first arm
+UNBOUNDED = "unbounded"  # data, if the model has improper priors: 1 for a cell that stands for ±∞
+
+
+class Block(NamedTuple):
+    """Free coordinates, counted in the order of declaration, whose posterior NUTS alone may not cover.
+
+    Each row of `centres` and `spreads` marks a region that may hold some of it.
+    """
+
+    coordinates: list[int]
+    centres: Array
+    spreads: Array
+
+
+def no_blocks(design: Design, values: Values) -> list[Block]:
+    return []
+
+
+class Structure(NamedTuple):
+    values: Callable[[Design, Dataset], Values]  # shapes must not depend on the data
+    define: Callable[[Design, Values], Tensor]  # declares the variables in the open model, and returns the link
+    blocks: Callable[[Design, Values], list[Block]] = no_blocks
+
+
+def per_arm(name: str, values: Values) -> Tensor:
+    return pm.Data(name, values[name], dims=ARM, shape=values[name].shape)
