@@ -122,4 +122,4 @@ def test_the_cost_of_a_refit_is_one_fit(monkeypatch):
     monkeypatch.setattr("time.perf_counter", lambda: clock[0])
     monkeypatch.setattr(sampler.Sampler, "fit", lambda *arguments: clock.__setitem__(0, clock[0] + 0.25))
     clock = [10.0]
-    assert refit_seconds(ROBUST) == 0.25
+    assert refit_seconds(ROBUST, 1) == 0.25

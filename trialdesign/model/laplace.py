@@ -1,18 +1,17 @@
 """The fast solver of the proportional-odds model. Where its weights are poor, it hands that analysis to NUTS."""
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
 
 from trialdesign.engine import proportional_odds
 from trialdesign.engine.draws import answer, open_store, stored_draws
 from trialdesign.engine.importance import IMPORTANCE, MOST_DRAWS, prepare
-from trialdesign.engine.jit import Record, inline_kernel
+from trialdesign.engine.jit import Record, compiled, inline_kernel
 from trialdesign.engine.laplace import Floats
 from trialdesign.engine.random import subkey
-from trialdesign.engine.solver import ANSWER_SIZE, DRAW_SHAPE, NO_ARM, QUERY, Solver
+from trialdesign.engine.solver import ANSWER_SIZE, DRAW_SHAPE, NO_ARM, QUERY, SOLVE, Solver
 from trialdesign.model.agreement import Dataset
-from trialdesign.model.nuts import compiled_with_python, refit, register, store_for
+from trialdesign.model.nuts import refit, register, store_for
 from trialdesign.protocol.design import Design
 
 _RESCUE_DRAWS = 4_096
@@ -56,9 +55,7 @@ def _solve(memory: NDArray[np.uint8], data: Record, patients: Record, query: Rec
                 key = proportional_odds.tabulate(table, data, patients, subgroup * arms)
                 header.version, state.has_cuts = 0, 0
                 if not proportional_odds.draw(table, state.work, key, store):
-                    store_at, patients_at = (rest.ctypes.data, len(rest)), (patients.ctypes.data, len(patients))
-                    with numba.objmode():
-                        refit(store_at, data, patients_at, subgroup, _RESCUE_DRAWS)
+                    refit(rest, data, patients, subgroup, _RESCUE_DRAWS)
                     state.has_cuts = 1
                 header.version, state.subgroup = data.version, subgroup
             if query.quantity == DRAW_SHAPE and not state.has_cuts:
@@ -75,7 +72,7 @@ def laplace_solver(design: Design) -> Solver:
     state["table"]["arms"], state["table"]["categories"] = arms, categories
     prepare(state[0]["work"], arms + categories - 2, arms - 1)
     store = store_for(design, MOST_DRAWS, register(design, 0), subgroups=1)
-    return Solver("laplace", compiled_with_python(_solve), np.concatenate([state.view(np.uint8), store]))
+    return Solver("laplace", compiled(_solve, SOLVE), np.concatenate([state.view(np.uint8), store]))
 
 
 def log_density(design: Design, dataset: Dataset, links: Floats, baselines: Floats) -> Floats:

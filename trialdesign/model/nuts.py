@@ -3,8 +3,7 @@
 import ctypes
 import threading
 import time
-from collections.abc import Callable, Hashable
-from typing import Any
+from collections.abc import Hashable
 
 import numba
 import numpy as np
@@ -16,7 +15,6 @@ from trialdesign.engine.random import root_key
 from trialdesign.engine.solver import IDENTITY, LOG, LOGIT, PATIENT, SOLVE, Solver
 from trialdesign.model.agreement import Dataset, model_key
 from trialdesign.model.datasets import no_data
-from trialdesign.model.quiet import quietly
 from trialdesign.protocol.design import Design
 
 DRAWS = 1_000
@@ -55,17 +53,11 @@ def _keep(store: Store, link: NDArray[np.float64], nuisance: NDArray[np.float64]
     header["count"] = count
 
 
-def compiled_with_python(solve: Callable[..., None]) -> Any:
-    """Compile a `solve` that calls `refit`."""
-    with quietly():  # numba warns that a refit holds the interpreter's lock
-        return compiled(solve, SOLVE)
-
-
 def _bytes_at(address: int, size: int) -> NDArray[np.uint8]:
     return np.frombuffer((ctypes.c_uint8 * size).from_address(address), np.uint8)
 
 
-def refit(store_at: tuple[int, int], data: Record, patients_at: tuple[int, int], subgroup: int, draws: int) -> None:
+def _refit_at(store_at: tuple[int, int], data: Record, patients_at: tuple[int, int], subgroup: int, draws: int) -> None:
     """Called from compiled code, whose arrays Python can reach only by their address and length."""
     from trialdesign.model.sampler import sampler_for
 
@@ -80,24 +72,29 @@ def refit(store_at: tuple[int, int], data: Record, patients_at: tuple[int, int],
     _keep(store, fit.link, fit.nuisance, subgroup)
 
 
+@numba.njit(_nrt=False)  # apart from `solve`, as numba warns of object mode in a function that drops Python's lock
+def refit(store: NDArray[np.uint8], data: Record, patients: Record, subgroup: int, draws: int) -> None:
+    """Fill a store with so many draws by NUTS."""
+    store_at, patients_at = (store.ctypes.data, len(store)), (patients.ctypes.data, len(patients))
+    with numba.objmode():
+        _refit_at(store_at, data, patients_at, subgroup, draws)
+
+
 def _solve(memory: NDArray[np.uint8], data: Record, patients: Record, query: Record, out: NDArray[np.float64]) -> None:
     store = open_store(memory)
     header = store.header[0]
     if header["version"] != data["version"]:
-        store_at, patients_at = (memory.ctypes.data, len(memory)), (patients.ctypes.data, len(patients))
-        draws = header["capacity"]
-        with numba.objmode():
-            refit(store_at, data, patients_at, 0, draws)
+        refit(memory, data, patients, 0, header["capacity"])
         header["version"] = data["version"]
     answer(stored_draws(store), query, out)
 
 
 def nuts_solver(design: Design, seed: int, draws: int = DRAWS) -> Solver:
     """Its answers depend on the seed and on the data's content, and on nothing else."""
-    return Solver("nuts", compiled_with_python(_solve), store_for(design, draws, register(design, seed)))
+    return Solver("nuts", compiled(_solve, SOLVE), store_for(design, draws, register(design, seed)))
 
 
-def refit_seconds(design: Design) -> float:
+def refit_seconds(design: Design, seed: int) -> float:
     """The time that one analysis takes, found by compiling the model and timing one. Refits do not run in parallel."""
     from trialdesign.model.sampler import sampler_for
 
@@ -105,5 +102,5 @@ def refit_seconds(design: Design) -> float:
     with sampler.lock:
         start = time.perf_counter()
         sampler.load(no_data(design))
-        sampler.fit(1, DRAWS, np.random.default_rng(0))
+        sampler.fit(1, DRAWS, np.random.default_rng(seed))
         return time.perf_counter() - start
