@@ -32,6 +32,12 @@ def inline_kernel(function: Function) -> Function:
     return function
 
 
+def fused_kernel(function: Function) -> Function:
+    """An inline kernel that may fuse a multiplication with an addition, but keeps the order of its sums."""
+    register(function, _OPTIONS | {"forceinline": True, "fastmath": {"contract"}})
+    return function
+
+
 def vector_kernel(function: Function) -> Function:
     """A kernel whose sums may be reordered, so that its loops vectorise. Infinities and NaN keep their meaning."""
     register(function, _OPTIONS | {"forceinline": False, "fastmath": {"reassoc", "contract", "arcp", "nsz"}})

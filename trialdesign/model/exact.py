@@ -34,6 +34,8 @@ def exact_solver(design: Design) -> solver.Solver:
     state = memory.view(layout.STATE).view(np.recarray)[0]
     state.outcome, state.arm_count = _OUTCOMES[outcome.type], len(cells)
     if outcome.type == "normal":
+        assert outcome.sd is not None
+        state.grain = 2.0 ** round(math.log2(outcome.sd) + 6)
         state.sd, state.sd_known = outcome.sd, outcome.sd_known
     if outcome.type == "count" and outcome.dispersion:
         state.dispersion = outcome.dispersion
@@ -49,7 +51,6 @@ def exact_solver(design: Design) -> solver.Solver:
             _set_prior(part, component)
         if len(mixture) == 1 and mixture[0].family == "beta" and sum(mixture[0].parameters) < _LARGEST_DUELLING_PRIOR:
             state.beta_arms |= 1 << index
-    state.tune[:7] = 4, 3, 0.9, 2.5, 3e-5, 0.68, 0.15
     return solver.Solver("exact", compiled(solve, solver.SOLVE), memory)
 
 

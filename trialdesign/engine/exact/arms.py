@@ -38,7 +38,7 @@ def update(state: Record, data: Record, wanted: int) -> None:
         for k in range(state.arm_count):
             summary = data.arms[k]
             if summary.outcomes > 0:  # few digits, so that its product with a count is exact
-                state.origin = np.float32(summary.total / summary.outcomes)
+                state.origin = np.rint(summary.total / summary.outcomes / state.grain) * state.grain
                 break
     for k in range(state.arm_count):
         arm, summary = state.arms[k], data.arms[k]

@@ -6,7 +6,7 @@ from trialdesign.engine.exact.axis import is_link
 from trialdesign.engine.exact.elementary import exp_and_expm1, log_of, logistic, rough_exp
 from trialdesign.engine.exact.layout import ABOVE_FIRST, BELOW_FIRST, CONTEST, PADDING, RANGE
 from trialdesign.engine.exact.parts import logistic_change, student_change
-from trialdesign.engine.jit import Record, inline_kernel, vector_kernel
+from trialdesign.engine.jit import Record, fused_kernel, vector_kernel
 from trialdesign.engine.solver import BINARY, LOG, NORMAL
 
 NEGLIGIBLE = 1e-15  # parts of less weight are left out of probabilities
@@ -75,7 +75,7 @@ def add_density(state: Record, track: int, first: bool, rough: bool, nodes: int)
             row[PADDING + i] = (0.0 if first else row[PADDING + i]) + value
 
 
-@inline_kernel
+@fused_kernel
 def _binary_deviation(step: float, p: float, q: float, logarithmic: bool) -> float:
     log_p, log_q = logistic_change(step, p, q)
     difference = (p if p < 0.5 else -q) * exp_and_expm1(log_p if p < 0.5 else log_q)[1]
@@ -137,5 +137,6 @@ def add_results(state: Record, nodes: int) -> None:
             density, below, others, total = state.density[track], state.below[track], state.others[track], 0.0
             for i in range(nodes):
                 total += density[PADDING + i] * others[i] * state.product[i]
+            for i in range(nodes if track else 0):
                 state.product[i] *= below[i]
             state.tracks[track].result += total

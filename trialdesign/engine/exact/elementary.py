@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from trialdesign.engine.jit import inline_kernel, kernel
+from trialdesign.engine.jit import fused_kernel, kernel
 
 _LOG_2 = math.log(2)
 _ROOT_HALF_BITS = int(np.float64(math.sqrt(0.5)).view(np.int64))
@@ -12,7 +12,7 @@ _INTEGERS = 2.0**52  # adding this leaves a whole number in a float's lowest bit
 _INTEGERS_BITS = int(np.float64(_INTEGERS).view(np.int64))
 
 
-@inline_kernel
+@fused_kernel
 def _reduce(x: float) -> tuple[float, float]:
     """exp(x) = the first × exp(the second), which is within ±0.35. The first is 0 below the range of floats."""
     x = x if x > -709.0 else -709.0
@@ -22,7 +22,7 @@ def _reduce(x: float) -> tuple[float, float]:
     return np.int64(bits).view(np.float64), x - twos * _LOG_2  # type: ignore[return-value]
 
 
-@inline_kernel
+@fused_kernel
 def exp_and_expm1(x: float) -> tuple[float, float]:
     scale, r = _reduce(x)
     r2 = r * r
@@ -34,7 +34,7 @@ def exp_and_expm1(x: float) -> tuple[float, float]:
     return scale + excess, excess if scale == 1 else scale + excess - 1
 
 
-@inline_kernel
+@fused_kernel
 def rough_exp(x: float) -> float:
     """To a relative 1e-8."""
     scale, r = _reduce(x)
@@ -43,7 +43,7 @@ def rough_exp(x: float) -> float:
     return scale * (low + r2 * r2 * ((1 / 24 + r * (1 / 120)) + r2 * (1 / 720 + r * (1 / 5040))))
 
 
-@inline_kernel
+@fused_kernel
 def log_of(value: float, excess: float) -> float:
     """The logarithm of a positive value. `excess` is value − 1, worked out so as to keep its digits near 0."""
     bits = np.float64(value).view(np.int64)

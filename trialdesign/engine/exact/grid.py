@@ -22,7 +22,9 @@ from trialdesign.engine.solver import NORMAL
 
 _DEPTH = 17.0
 _TAPS = 6
-_BATCH = 8  # the number of nodes is a multiple of this, so that vector loops have no remainder
+_FINENESS = 0.78  # the spacing, in widths of a bell curve
+_RIPPLE = 1.5e-4  # the most of the wave below that a track may hold. Errors go roughly as its square
+_BATCH = 4  # the number of nodes is a multiple of this, so that vector loops have no remainder
 _WIDEST = 2.5  # a part wider than this on the log or log-odds scale has corners far from its mode
 
 
@@ -50,10 +52,10 @@ def _peak(state: Record, side: Record, part: Record, second: int) -> tuple[float
     u = on_axis(side, x, width, 1.0)
     if state.outcome == NORMAL:
         power = min(part.power if part.power else math.inf, part.prior_power if part.prior_power else math.inf)
-        return u, width, width / math.sqrt(1 + state.tune[0] / power)
+        return u, width, width / math.sqrt(1 + 2 / power)
     if side.bend:
         width = min(width / -math.expm1(-max(side.bend * (x - side.shift) - side.floor, 0.0) - 2 * width), 1.0)
-    return u, width, width / math.sqrt(1 + state.tune[1] * width * width)
+    return u, width, width / math.sqrt(1 + 1.5 * width * width)
 
 
 @kernel
@@ -79,10 +81,10 @@ def _plan(state: Record, fineness: float) -> tuple[float, float, float, int]:
                 if peak.detail < narrowest:
                     narrowest, state.base = peak.detail, peak.place
     # The spacing at a distance d from the base is hypot(finest, step × d). It must suit each peak and its flanks.
-    finest, step = state.tune[2] * fineness * narrowest, 1.0
+    finest, step = 0.8 * fineness * narrowest, 1.0
     for index in range(peaks):
         peak = state.peaks[index]
-        distance = abs(peak.place - state.base) + state.tune[3] * peak.width
+        distance = abs(peak.place - state.base) + 1.5 * peak.width
         step = min(step, ((fineness * peak.detail) ** 2 - finest * finest) / (distance * distance))
     step = math.sqrt(step)
     scale = finest / step
@@ -126,21 +128,26 @@ def _accumulate(state: Record, index: int, nodes: int) -> bool:
     for i in range(PADDING):
         density[PADDING + nodes + i] = 0.0
     total = 0.0
-    for i in range(nodes):
-        total += density[PADDING + i]
-        below[i] = total
+    for block in range(nodes >> 2):  # only one addition in four waits for the one before
+        partial = 0.0
+        for i in range(4):
+            partial += density[np.uint64(PADDING + 4 * block + i)]
+            below[np.uint64(4 * block + i)] = total + partial
+        total += partial
     whole = state.sides[track.side].bend == 0
     if whole and state.arms[track.arm].weighed and not abs(total - 1) < 2e-7:
         return False
     start, scale = track.total, 1 / total if whole else 1.0
-    for i in range(nodes):
+    for i in range(nodes):  # unsigned indices, or numba's check for negative ones stops the loop from vectorising
         correction = 0.0
         for k in range(_TAPS):
-            correction += _STENCIL[k] * (density[PADDING + i + k + 1] - density[PADDING + i - k - 1])
-        trapezoid = scale * (below[i] - density[PADDING + i] / 2)
+            correction += _STENCIL[k] * (
+                density[np.uint64(PADDING + i + k + 1)] - density[np.uint64(PADDING + i - k - 1)]
+            )
+        trapezoid = scale * (below[np.uint64(i)] - density[np.uint64(PADDING + i)] / 2)
         value = trapezoid - scale * correction
         # Far out, the stencil's error would swamp the tail, which is convex and so a little under the trapezoid sum.
-        below[i] = start + (value if trapezoid > 2e-7 else 0.6 * trapezoid)
+        below[np.uint64(i)] = start + (value if trapezoid > 2e-7 else 0.6 * trapezoid)
     for i in range(nodes):
         density[PADDING + i] *= scale
     return True
@@ -150,7 +157,9 @@ def _accumulate(state: Record, index: int, nodes: int) -> bool:
 def sum_on_grid(state: Record) -> bool:
     """Do the job to a few parts in 1e7, or return False. Only mixtures and arms on a bent side need be weighed."""
     rivals = state.track_count if state.job in (CONTEST, RANGE) else 2
-    fineness = state.tune[5] * rivals ** -state.tune[6]  # the highest of many arms is narrower than any of them
+    fineness = _FINENESS / math.sqrt(
+        math.sqrt(math.sqrt(rivals))
+    )  # the highest of many arms is narrower than any of them
     for _ in range(2):
         scale, first, step, nodes = _plan(state, fineness)
         if nodes == 0:
@@ -173,16 +182,13 @@ def sum_on_grid(state: Record) -> bool:
                     add_density(state, index, empty, True, nodes)
                     empty = False
             resolved = (
-                resolved
-                and _accumulate(state, index, nodes)
-                and _total_and_ripple(state, index, nodes)[1] < state.tune[4]
+                resolved and _accumulate(state, index, nodes) and _total_and_ripple(state, index, nodes)[1] < _RIPPLE
             )
         if resolved:
             add_results(state, nodes)
             for index in range(state.track_count):
                 total += state.tracks[index].result
             if state.job != CONTEST or abs(total - 1) < 3e-7 + 5e-8 * rivals:
-                state.tune[7] = nodes
                 return True
         fineness *= 0.65
     return False
@@ -213,7 +219,7 @@ def sum_part_on_grid(state: Record) -> bool:
             density[PADDING + i] *= state.deviation[i]
         state.tracks[power].total, ripple = _total_and_ripple(state, 0, nodes)
         ends = abs(density[PADDING]) + abs(density[PADDING + nodes - 1])
-        if not ripple + 10 * ends < 3e-9 * 10**power * state.tracks[0].total:
+        if not ripple / 10**power + 30 * ends < 3e-9 * state.tracks[0].total:
             for index in range(power + 1):
                 state.tracks[index].total = 0.0
             return False

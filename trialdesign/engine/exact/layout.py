@@ -81,7 +81,8 @@ _ROWS = tuple(
 )
 
 STATE = _record(
-    "sd dispersion pivot origin "  # normal means are held relative to the origin, to keep their digits
+    "sd dispersion pivot "
+    "origin grain "  # normal means are held relative to the origin, a multiple of the grain, to keep their digits
     "unit "  # of the deviations
     "base direction stop tolerance",  # nodes lie at base + offset; panels run in one direction, as far as `stop`
     "outcome sd_known arm_count job track_count scale beta_arms",  # the set of those that may duel
@@ -92,7 +93,6 @@ STATE = _record(
         ("others", "f8", (MAX_ARMS, MAX_NODES + PADDING)),
         ("tracks", TRACK, (2 * MAX_ARMS,)),
         ("sides", SIDE, (2,)),
-        ("tune", "f8", (8,)),
         ("peaks", PEAK, (4 * MAX_ARMS * MAX_PARTS,)),
         ("duels", DUEL, (MAX_ARMS,)),  # by the second arm
         ("masses", "f8", (ANSWER_SIZE,)),

@@ -29,7 +29,7 @@ _TOO_HARD = (
 
 
 def _lobatto() -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """On [0, 1]: the nodes; row j, node j's share of the integral up to each node; the last two Legendre terms."""
+    """On [0, 1]: the nodes; row j, node j's weight in the integral up to each node; the last two Legendre terms."""
     nodes = np.concatenate([[-1], np.sort(legendre.Legendre.basis(ORDER - 1).deriv().roots().real), [1]])
     coefficients = np.linalg.inv(legendre.legvander(nodes, ORDER - 1))
     shares = legendre.legval(nodes, legendre.legint(coefficients, lbnd=-1)) / 2
@@ -88,12 +88,13 @@ def _accumulate(state: Record, index: int, length: float) -> float:
     density, below = state.density[index], state.below[index]
     start, last, next_to_last = state.tracks[index].total, 0.0, 0.0
     for i in range(ORDER):
-        total = 0.0
-        for j in range(ORDER):
-            total += _SHARES[j, i] * density[PADDING + j]
-        below[i] = start + length * total
-        next_to_last += _LAST_TERMS[0, i] * density[PADDING + i]
-        last += _LAST_TERMS[1, i] * density[PADDING + i]
+        below[i] = start
+    for j in range(ORDER):
+        mass = length * density[PADDING + j]
+        for i in range(ORDER):
+            below[i] += mass * _SHARES[j, i]
+        next_to_last += _LAST_TERMS[0, j] * density[PADDING + j]
+        last += _LAST_TERMS[1, j] * density[PADDING + j]
     return length * (abs(last) + abs(next_to_last)) / max(1.0, abs(below[ORDER - 1]))
 
 

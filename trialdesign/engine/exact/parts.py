@@ -5,11 +5,11 @@ import math
 from trialdesign.engine.exact.elementary import exp_and_expm1, log_of, logistic
 from trialdesign.engine.exact.functions import log_beta_area, log_gamma_area
 from trialdesign.engine.exact.layout import BETA, GAMMA, GAUSSIAN, IMPROPER, OTHER, STUDENT
-from trialdesign.engine.jit import Record, inline_kernel, kernel
+from trialdesign.engine.jit import Record, fused_kernel, kernel
 from trialdesign.engine.solver import BINARY, NORMAL
 
 
-@inline_kernel
+@fused_kernel
 def logistic_change(step: float, p: float, q: float) -> tuple[float, float]:
     """The changes in log p and log q when the log odds move by `step`."""
     rising, falling = (p, q) if step > 0 else (q, p)
@@ -18,7 +18,7 @@ def logistic_change(step: float, p: float, q: float) -> tuple[float, float]:
     return (gain, gain - step) if step > 0 else (gain + step, gain)
 
 
-@inline_kernel
+@fused_kernel
 def student_change(step: float, gap: float, spread: float) -> float:
     """The change in log(spread² + gap²) when the gap grows by `step`."""
     inverse = 1 / (spread * spread + gap * gap)

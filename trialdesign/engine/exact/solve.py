@@ -50,8 +50,7 @@ def _compare(state: Record, query: Record, involved: int, precise: bool, out: Re
         if state.track_count == 0:
             return
         if by_panels:
-            state.tune[7] = 0
-            state.tolerance = (2e-10 if precise else 2e-7) / state.track_count
+            state.tolerance = (5e-10 if precise else 2e-6) / state.track_count
             march(state)
         elif sum_on_grid(state):
             break
