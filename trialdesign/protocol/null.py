@@ -1,7 +1,6 @@
 """The null scenario that is added where a design has none."""
 
 import math
-from collections.abc import Callable
 
 from trialdesign.protocol.claims import Null, boundary, claiming_rules, no_effect, nulls
 from trialdesign.protocol.design import Design
@@ -33,7 +32,10 @@ def _binding_null(design: Design, base: float) -> Null:
     outcome = design.outcome
     equal = Null(outcome.scale, no_effect(outcome.scale))
     sign = 1 if outcome.higher_is_better else -1
-    demand: Callable[[Null], float] = lambda null: sign * boundary(null, base, outcome)  # noqa: E731
+
+    def demand(null: Null) -> float:
+        return sign * boundary(null, base, outcome)
+
     by_rule = []
     for rule in claiming_rules(design):
         stated = nulls(rule, design)

@@ -1,0 +1,1 @@
+"""A protocol in plain words, from which a clinician can check the design."""
