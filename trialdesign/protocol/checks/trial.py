@@ -129,7 +129,9 @@ def _slots(design: Design) -> Faults:
 
 def check_slots_free(design: Design) -> Faults:
     """Once the rules and looks are known to be sound."""
-    if not design.trial.slots or any(arm.max_patients for arm in design.arms.values()):
+    arms = design.arms.values()
+    waiting = any(arm.opens == "when_slot_frees" for arm in arms)
+    if not (design.trial.slots and waiting) or any(arm.max_patients for arm in arms):
         return
     closing = [rule for section, rule in design.rules if section != "efficacy" or rule.then != "stop_trial"]
     if not any(any(applies(rule, design.analyses)[:-1]) for rule in closing):
