@@ -1,0 +1,35 @@
+"""The command line. Commands import what is heavy only when they run, so that `--help` and `check` are instant."""
+
+import os
+from typing import Annotated
+
+import typer
+
+from trialdesign.cli.check import check
+from trialdesign.cli.init import init
+from trialdesign.cli.simulate import simulate
+from trialdesign.cli.terminal import reporting_errors
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+for command in (init, check, simulate):
+    app.command(no_args_is_help=command is not init)(reporting_errors(command))
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        typer.echo(f"trialdesign {version('trialdesign-bayes')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    _: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version and exit.")] = False,
+) -> None:
+    """Plan Bayesian adaptive clinical trials: a protocol file in, operating characteristics out."""
+
+
+def main() -> None:
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # the matrices are small, and the cores are busy with trials
+    app(prog_name="trialdesign")

@@ -136,7 +136,7 @@ def crossing(group: Record, condition: Record, bound: float, arms: int, values: 
     crossed, sign = 0, 1.0 if condition.above else -1.0
     tie = EQUAL * bound if Z_TEST <= condition.measure <= LOG_RANK else EQUAL  # an early look's level can be tiny
     for arm in range(group.first, group.last):
-        crossed |= np.int64(sign * (values[arm] - bound) > tie) << arm
+        crossed |= int(sign * (values[arm] - bound) > tie) << arm
     return crossed & arms
 
 
@@ -147,7 +147,7 @@ def meeting(trial: Trial, group: Record, condition: Record, bound: float, arms: 
         measure(trial, group, condition, arms, precise, values)
         doubtful = 0
         for arm in range(group.first, group.last):
-            doubtful |= np.int64(abs(values[arm] - bound) < DOUBTFUL) << arm
+            doubtful |= int(abs(values[arm] - bound) < DOUBTFUL) << arm
         if doubtful & arms == 0 or condition.measure > EQUIVALENT:
             break
     return crossing(group, condition, bound, arms, values)

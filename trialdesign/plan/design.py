@@ -60,6 +60,6 @@ def _fill_platform(record: Record, design: Design) -> None:
         plan["late"], plan["cap"] = arm.opens is not None, arm.max_patients or design.trial.max_patients + 1
         if isinstance(arm.opens, Opening):
             plan["opens_time"], plan["opens_enrolled"] = arm.opens.time or 0, arm.opens.enrolled or 0
-    record["platform"] = any(arm.opens or arm.max_patients for arm in design.arms.values())
+    record["platform"] = design.is_platform
     record["concurrent"] = record["platform"] and design.trial.controls == "concurrent" and design.control is not None
     record["slots"] = design.trial.slots or len(design.arms)

@@ -14,7 +14,7 @@ _spending_levels = lru_cache(maxsize=256)(spending_levels)
 
 def bounds_by_analysis(condition: Condition, rule: Rule, design: Design) -> list[float]:
     """NaN where the rule does not apply."""
-    analyses = len(design.schedule[1]) + 1
+    analyses = design.analyses
     tried = [index for index, used in enumerate(applies(rule, analyses)) if used]
     if condition.spending:
         planned = information_fractions(design)

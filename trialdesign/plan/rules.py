@@ -7,7 +7,7 @@ from trialdesign.engine import solver
 from trialdesign.engine.jit import Record
 from trialdesign.plan.levels import bounds_by_analysis
 from trialdesign.protocol.bounds import PREDICTIVE, applies, crosses_above
-from trialdesign.protocol.claims import boundary, claiming_rules, stated_margin
+from trialdesign.protocol.claims import boundary, claiming_rules, predictive_is_exact, stated_margin
 from trialdesign.protocol.design import Design
 from trialdesign.protocol.rules import SECTIONS, Condition, Rule, Section
 from trialdesign.protocol.world import Outcome
@@ -44,7 +44,7 @@ def spends_alpha(design: Design, section: Section, rule: Rule) -> bool:
 
 
 def fill_rules(record: Record, design: Design, probe: bool) -> None:
-    analyses, first = len(design.schedule[1]) + 1, 0
+    analyses, first = design.analyses, 0
     record["rule_count"] = len(design.rules)
     for lowered, (section, rule) in zip(record["rules"], design.rules, strict=False):
         measures = [measure_name(condition) for condition in rule.conditions]
@@ -87,19 +87,6 @@ def _fill_condition(record: Record, condition: Condition, section: Section, outc
 def _fill_prediction(record: Record, design: Design) -> None:
     if not any(each.probability in PREDICTIVE for _, rule in design.rules for each in rule.conditions):
         return
-    outcome, analyses = design.outcome, len(design.schedule[1]) + 1
-    final = [each for rule in design.efficacy if applies(rule, analyses)[-1] for each in rule.conditions]
-    poisson = outcome.type == "count" and not outcome.dispersion and isinstance(outcome.exposure, float)
-    record["summable"] = (
-        (outcome.type == "binary" or poisson)
-        and not record["concurrent"]
-        and design.trial.max_events is None
-        and all(_rises_with_benefit(each, outcome) for each in final)
-    )
+    record["summable"] = predictive_is_exact(design)
     record["needs_patients"] = record["concurrent"]
-    record["draws_shape"] = outcome.type == "ordinal"
-
-
-def _rises_with_benefit(condition: Condition, outcome: Outcome) -> bool:
-    wanted = {"better": True, "z": False, "responses": outcome.higher_is_better}.get(measure_name(condition))
-    return crosses_above(condition, "efficacy") == wanted
+    record["draws_shape"] = design.outcome.type == "ordinal"

@@ -57,14 +57,18 @@ class Plan:
         updates = -((allocation.burn_in - most) // allocation.update_every) if allocation.update_every else 0
         return len(self.design.schedule[1]) + updates + 1 + self.estimates
 
+    @property
+    def forecasts(self) -> int:
+        """How many final analyses a trial's predictive probabilities simulate at most."""
+        conditions = [each for _, rule in self.design.rules for each in rule.conditions]
+        return (self.design.analyses - 1) * sum(each.draws for each in conditions if each.probability in PREDICTIVE)
+
     @cached_property
     def microseconds(self) -> float:
         """A rough cost of one trial. It is not timed, so that batches are the same on every machine."""
         design = self.design
-        draws = sum(
-            each.draws for _, rule in design.rules for each in rule.conditions if each.probability in PREDICTIVE
-        )
-        forecasts = len(design.schedule[1]) * (1 if self.record["summable"] else min(draws, 200))
+        summed = self.record["summable"] and self.solver.name == "exact"
+        forecasts = min(self.forecasts, design.analyses * (1 if summed else 200))  # most stop early
         patients = 0.02 * design.trial.max_patients
         posterior = {"exact": 0.5 * len(design.cells), "nuts": 1e6}.get(self.solver.name, 300)
         return patients + self.posteriors * posterior + forecasts * (patients + posterior)

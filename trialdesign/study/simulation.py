@@ -11,6 +11,7 @@ import pandas as pd
 
 from trialdesign.engine.jit import fingerprint
 from trialdesign.model.agreement import SolverCheck, model_key
+from trialdesign.model.nuts import refit_seconds
 from trialdesign.protocol.design import Design, Protocol
 from trialdesign.protocol.scenario import Scenario
 from trialdesign.study import examples, summary
@@ -65,6 +66,17 @@ def simulate(
         versions=versions(),
         **tables,
     )
+
+
+def nuts_workload(chosen: Selection) -> tuple[int, float]:
+    """The most fits that NUTS could need, and their seconds. Fits take turns, whatever the number of cores."""
+    fits, seconds = 0, 0.0
+    for design in chosen.designs.values():
+        plan = Plan(design, chosen.seed, "nuts")
+        runs = len(chosen.scenarios) + len(unbound_jobs(plan, chosen.scenarios, chosen.trials))
+        own = runs * chosen.trials * (plan.posteriors + plan.forecasts)
+        fits, seconds = fits + own, seconds + own * refit_seconds(design, chosen.seed)
+    return fits, seconds
 
 
 def jobs_of(plan: Plan, scenarios: dict[str, Scenario], trials: int) -> list[Job]:

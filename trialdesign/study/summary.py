@@ -39,7 +39,7 @@ def tally(job: Job, batch: Batch) -> Tally:
         "metrics": np.array([metric for metric, _ in columns]),
         "arms": np.array([arm for _, arm in columns]),
         "moments": moments(np.array(list(columns.values()), float)),
-        "stops": np.bincount(stops, minlength=(len(job.design.schedule[1]) + 1) * len(REASONS)),
+        "stops": np.bincount(stops, minlength=(job.design.analyses) * len(REASONS)),
         "sample_size": batch.trials["enrolled"].copy(),
         "duration": batch.trials["duration"].copy(),
     }

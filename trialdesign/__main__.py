@@ -1,0 +1,3 @@
+from trialdesign.cli import main
+
+main()

@@ -1,0 +1,26 @@
+"""Arguments and options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from trialdesign.protocol.base import MAX_TRIALS
+
+ProtocolFile = Annotated[Path, typer.Argument(metavar="PROTOCOL", help="The protocol file (TOML).", show_default=False)]
+Trials = Annotated[
+    int | None, typer.Option(min=1, max=MAX_TRIALS, help="Trials in each scenario.", show_default="the protocol's")
+]
+Seed = Annotated[int | None, typer.Option(min=0, help="Random seed.", show_default="the protocol's")]
+Designs = Annotated[
+    list[str] | None, typer.Option("--design", metavar="NAME", help="A design to run; repeatable.", show_default="all")
+]
+Scenarios = Annotated[
+    list[str] | None,
+    typer.Option("--scenario", metavar="NAME", help="A scenario to run; repeatable.", show_default="all"),
+]
+Jobs = Annotated[
+    int | None, typer.Option(min=1, max=1024, help="Threads. Results do not depend on it.", show_default="one a core")
+]
+Out = Annotated[Path, typer.Option("--out", metavar="DIR", help="Folder for the report and its table.")]
+REPORTS = Path("reports")

@@ -1,0 +1,62 @@
+"""What every command shares at the terminal: consoles, a progress bar, and errors without tracebacks."""
+
+import os
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import wraps
+from typing import ParamSpec
+
+import typer
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
+
+from trialdesign.errors import RequestError, RunError
+from trialdesign.protocol import ProtocolError
+
+Arguments = ParamSpec("Arguments")
+
+FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
+
+# Users' names may look like Rich's markup, so none is read.
+out = Console(markup=False, highlight=False, emoji=False)
+err = Console(markup=False, highlight=False, emoji=False, stderr=True, soft_wrap=True)
+
+
+def reporting_errors(command: Callable[Arguments, None]) -> Callable[Arguments, None]:
+    @wraps(command)
+    def guarded(*args: Arguments.args, **kwargs: Arguments.kwargs) -> None:
+        try:
+            command(*args, **kwargs)
+        except (ProtocolError, RequestError) as error:
+            err.print(str(error))
+            raise typer.Exit(BAD_INPUT) from None
+        except RunError as error:
+            err.print(str(error))
+            raise typer.Exit(FAILED) from None
+        except BrokenPipeError:
+            raise
+        except OSError as error:
+            err.print(f"{error.filename or 'Could not write'}: {error.strerror}. Earlier files are untouched.")
+            raise typer.Exit(FAILED) from None
+        except KeyboardInterrupt:
+            err.print("Interrupted. Earlier files are untouched.")
+            sys.stdout.flush()
+            os._exit(INTERRUPTED)  # a normal exit would wait for the batches in hand
+
+    return guarded
+
+
+@contextmanager
+def progress_bar() -> Iterator[Callable[[str, float | None], None]]:
+    columns = TextColumn("{task.description}", markup=False), BarColumn(), TaskProgressColumn(), TimeElapsedColumn()
+    with Progress(*columns, console=err, transient=True, disable=not err.is_terminal) as bar:
+        tasks = {"Starting": bar.add_task("Starting", total=None)}
+
+        def show(stage: str, done: float | None) -> None:
+            if stage not in tasks:
+                bar.remove_task(tasks.popitem()[1])
+                tasks[stage] = bar.add_task(stage, total=None if done is None else 1.0)
+            bar.update(tasks[stage], completed=done)
+
+        yield show
