@@ -209,6 +209,7 @@ def test_block_size_repeats_the_smallest_block(build):
         ("COUNT", True),
         ("COUNT; outcome.dispersion = 1", False),
         ("NORMAL", False),
+        ("trial.max_events = 60", False),
         ("NO_CONTROL", False),
         ("arms.drug.max_patients = 40", False),
         ("arms.drug.max_patients = 40; trial.controls = 'all'", True),

@@ -70,7 +70,7 @@ def is_usable(load, given, words):
     assert words(protocol)
     for design in protocol.designs.values():
         assert not claiming_rules(design) or any(is_null(design, each) for each in protocol.scenarios.values())
-        if design.allocation.starts_in_ratio and design.allocation.method == "blocks":
+        if design.allocation.method == "blocks":
             assert min(block_counts(design).values()) >= 1
         if design.outcome.type != "ordinal":
             assert all(components(arm.prior, design.outcome) for arm in design.arms.values())

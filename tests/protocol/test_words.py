@@ -24,6 +24,7 @@ EXAMPLES = re.findall(r"```toml\n(.*?)```", REFERENCE, re.DOTALL)
         ("harm = { test = 'z', below = 0.01 }", "z-test for (its rate − the control's < «0») < 0.01"),
         ("efficacy.final = 0.9", "> 0.99 (at the final analysis, 0.9)"),
         ("looks.outcomes = [20, 40, 60]; efficacy.at = [1, 3]", "at looks 1 and 3 if"),
+        ("SINGLE; equivalence = { probability = 'equivalent', than = 0.3, margin = 0.1, above = 0.9 }", "0.1 of 0.3"),
         ("FUTILE", "«not binding"),
         ("FUTILE; futility.binding = true", "This rule is binding"),
         ("allocation.rule = 'ucb'", "not randomised"),

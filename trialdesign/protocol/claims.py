@@ -1,6 +1,7 @@
 """What an efficacy rule claims of an arm, and whether that is so. Truths may be floats or arrays."""
 
-from functools import reduce
+from collections.abc import Callable
+from functools import cache, reduce
 from operator import and_
 from typing import NamedTuple
 
@@ -8,7 +9,7 @@ from trialdesign.protocol.bounds import applies
 from trialdesign.protocol.design import Design
 from trialdesign.protocol.rules import Condition, Rule
 from trialdesign.protocol.scenario import Relative, Scenario
-from trialdesign.protocol.truth import Values, is_drawn, reference_cell, times_odds, tolerance, true_values
+from trialdesign.protocol.truth import Values, is_drawn, reference_cell, times_odds, tolerance, truth_by_cell
 from trialdesign.protocol.world import Outcome, Scale
 
 
@@ -81,7 +82,8 @@ def predictive_is_exact(design: Design) -> bool:
     poisson = outcome.type == "count" and not outcome.dispersion and isinstance(outcome.exposure, float)
     concurrent = design.control and design.is_platform and design.trial.controls == "concurrent"
     quantities = {each.test or each.probability for rule in final_rules(design) for each in rule.conditions}
-    return (poisson or outcome.type == "binary") and not concurrent and quantities <= {"better", "z", "responses"}
+    sizes_are_known = not (concurrent or design.trial.max_events)
+    return (poisson or outcome.type == "binary") and sizes_are_known and quantities <= {"better", "z", "responses"}
 
 
 def rivals(design: Design, cell: int) -> list[int]:
@@ -91,24 +93,29 @@ def rivals(design: Design, cell: int) -> list[int]:
 
 def claim_is_true(rule: Rule, design: Design, values: list[Values], cell: int, comparator: int) -> Values:
     """Of several conditions on one comparator, the most lenient is the claim; the others qualify the evidence."""
+    return _holds(rule, design, values.__getitem__, cell, comparator)
+
+
+def _holds(rule: Rule, design: Design, value: Callable[[int], Values], cell: int, comparator: int) -> Values:
     outcome, parts = design.outcome, []
     for with_control in (True, False):
         group = [null for null in nulls(rule, design) if (null.than is None) == with_control]
-        passed = [beats(values[cell], boundary(null, values[comparator], outcome), outcome) for null in group]
+        passed = [beats(value(cell), boundary(null, value(comparator), outcome), outcome) for null in group]
         if passed:
             parts.append(sum(passed) > 0)
     if any(condition.probability == "best" for condition in rule.conditions):
-        parts += [beats(values[cell], values[other], outcome) for other in rivals(design, cell)]
+        parts += [beats(value(cell), value(other), outcome) for other in rivals(design, cell)]
     return reduce(and_, parts, True)
 
 
 def experimental_cells(design: Design) -> list[int]:
-    return [index for index, cell in enumerate(design.cells) if cell.arm != design.control]
+    control = design.control
+    return [index for index, cell in enumerate(design.cells) if cell.arm != control]
 
 
 def is_null(design: Design, scenario: Scenario) -> bool:
     """Whether the design makes efficacy claims and none could be true here."""
-    rules, values = claiming_rules(design), true_values(design, scenario)
+    rules, value = claiming_rules(design), cache(truth_by_cell(design, scenario))
     truths = [scenario.truth[cell.name] for cell in design.cells]
     against_value = any(each.than is not None for rule in rules for each in rule.conditions)
     for cell in experimental_cells(design):
@@ -117,6 +124,6 @@ def is_null(design: Design, scenario: Scenario) -> bool:
         relative = isinstance(truths[cell], Relative)
         if is_drawn(truths[cell]) or (is_drawn(truths[reference]) and relative == against_value):
             return False
-        if any(claim_is_true(rule, design, values, cell, reference) for rule in rules):
+        if any(_holds(rule, design, value, cell, reference) for rule in rules):
             return False
     return bool(rules)

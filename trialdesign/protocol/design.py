@@ -1,6 +1,7 @@
 """A whole design, and the protocol that holds the designs and scenarios."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 from typing import Annotated, Literal, NamedTuple
 
@@ -54,6 +55,13 @@ class Cell(NamedTuple):
     subgroup: int  # 0 without subgroups
 
 
+@lru_cache(maxsize=8)
+def _cells(arms: tuple[str, ...], subgroups: tuple[str, ...]) -> tuple[Cell, ...]:
+    if not subgroups:
+        return tuple(Cell(arm, arm, 0) for arm in arms)
+    return tuple(Cell(f"{arm} / {subgroup}", arm, index) for index, subgroup in enumerate(subgroups) for arm in arms)
+
+
 class Design(Table):
     name: str
     trial: Trial
@@ -89,13 +97,7 @@ class Design(Table):
 
     @property
     def cells(self) -> tuple[Cell, ...]:
-        if not self.subgroups:
-            return tuple(Cell(arm, arm, 0) for arm in self.arms)
-        return tuple(
-            Cell(f"{arm} / {subgroup}", arm, index)
-            for index, subgroup in enumerate(self.subgroups)
-            for arm in self.arms
-        )
+        return _cells(tuple(self.arms), tuple(self.subgroups))
 
     @property
     def schedule(self) -> tuple[str, tuple[float, ...]]:

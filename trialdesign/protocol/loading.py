@@ -190,7 +190,9 @@ def _nulls(scenarios: dict[str, Scenario], designs: dict[str, Design], findings:
     """A null scenario for each design that makes claims and has none."""
     added: dict[str, Scenario] = {}
     first_name, first = next(iter(scenarios.items()))
-    for design in designs.values():
+    # Designs that differ in other ways share their nulls.
+    distinct = {(each.control, each.trial.null_margin, each.efficacy): each for each in reversed(designs.values())}
+    for design in sorted(distinct.values(), key=lambda each: list(designs).index(each.name)):
         if not claiming_rules(design) or any(is_null(design, each) for each in (added | scenarios).values()):
             continue
         if null := null_scenario(design, first):

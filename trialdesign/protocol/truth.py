@@ -8,6 +8,7 @@ from collections.abc import Callable
 from itertools import accumulate, pairwise
 from typing import Any, NamedTuple
 
+from trialdesign.protocol.base import Table
 from trialdesign.protocol.design import Design
 from trialdesign.protocol.priors import component
 from trialdesign.protocol.scenario import Relative, Scenario, Survival, Truth
@@ -37,8 +38,8 @@ def reference_cell(design: Design, cell: int) -> int:
 
 def is_drawn(truth: Truth) -> bool:
     if isinstance(truth, Relative | Survival):
-        return any(hasattr(value, "dist") for _, value in truth)
-    return hasattr(truth, "dist")
+        return any(isinstance(value, Table) for value in vars(truth).values())
+    return isinstance(truth, Table)
 
 
 def typical(distribution: Any, _cell: int = 0) -> float:
@@ -56,7 +57,13 @@ def true_values(design: Design, scenario: Scenario, draw: Drawer = typical) -> l
 
     A hazard that changes over time stands as its mean over follow-up, which keeps a constant hazard ratio exact.
     """
+    return list(map(truth_by_cell(design, scenario, draw), range(len(design.cells))))
+
+
+def truth_by_cell(design: Design, scenario: Scenario, draw: Drawer = typical) -> Callable[[int], Values]:
+    """One of `true_values`, worked out only when asked for."""
     truths = [scenario.truth[cell.name] for cell in design.cells]
+    horizon = _horizon(design, scenario) if design.outcome.type == "time_to_event" else 1.0
 
     def number(given: Any, cell: int) -> Values:
         return draw(given, cell) if hasattr(given, "dist") else given
@@ -66,12 +73,10 @@ def true_values(design: Design, scenario: Scenario, draw: Drawer = typical) -> l
             case tuple():
                 return _common_odds_ratio(truth, category_probabilities(design, scenario, 0))
             case Survival(median=median, shape=shape) if median is not None:
-                horizon = _horizon(design, scenario)
                 return math.log(2) * (horizon / number(median, cell)) ** shape / horizon
             case Survival(hazard=rate) if not isinstance(rate, tuple):
                 return number(rate, cell)
             case Survival() | Relative(after=float()):
-                horizon = _horizon(design, scenario)
                 return hazard(design, scenario, cell).cumulative(horizon) / horizon
             case Relative():
                 base = value(reference_cell(design, cell))
@@ -84,7 +89,7 @@ def true_values(design: Design, scenario: Scenario, draw: Drawer = typical) -> l
             return value(reference_cell(design, cell)) * number(truth, cell)
         return number(truth, cell)
 
-    return [value(cell) for cell in range(len(truths))]
+    return value
 
 
 def times_odds(probability: Values, factor: Values) -> Values:

@@ -66,10 +66,11 @@ def _ratio(design: Design) -> Faults:
         yield from ((("ratio", name), "is required: the ratio names every arm") for name in missing)
     elif allocation.method == "simple":
         yield from unused(allocation, ["block_size"], 'with method = "simple"')
-    elif design.arms and allocation.starts_in_ratio:
+    elif design.arms:
         block = smallest_block(design)
         if block is None:
-            yield ("ratio",), f'needs a block of over {MAX_BLOCK:,} patients; round it, or use method = "simple"'
+            other_way = ', or use method = "simple"' * allocation.starts_in_ratio
+            yield ("ratio",), f"needs a block of over {MAX_BLOCK:,} patients; round it{other_way}"
         elif (allocation.block_size or 0) % (size := sum(block.values())):
             yield ("block_size",), f"must be a multiple of {size}, the smallest block that holds the ratio"
 

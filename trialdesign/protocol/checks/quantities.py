@@ -50,9 +50,9 @@ def _options_of(condition: Condition, section: Section, outcome: Outcome) -> tup
         return ("than",) if section == "efficacy" else ()
     if condition.probability in PREDICTIVE:
         return ("scope", "draws")
-    if condition.probability == "better" and not ordinal:
-        return ("margin", "scale", "than")
-    return ("margin", "scale") if condition.probability in ("better", "equivalent") else ()
+    if condition.probability in ("better", "equivalent"):
+        return ("margin", "scale") if ordinal else ("margin", "scale", "than")
+    return ()
 
 
 def _test(condition: Condition, outcome: Outcome) -> Faults:
@@ -75,7 +75,7 @@ def _arms(condition: Condition, section: Section, design: Design) -> Faults:
             yield key, f"needs an arm with control = true{'' if no_value else ', or a fixed value as `than`'}"
     elif condition.probability == "best_experimental" and len(design.experimental) < 2:
         yield key, "needs at least two experimental arms"
-    elif condition.probability not in PREDICTIVE and len(design.arms) < 2:
+    elif condition.probability not in PREDICTIVE and len(design.arms) < 2 and not condition.given("than"):
         yield key, "needs at least two arms"
     elif condition.probability == "worst" and section == "harm" and design.control is None:
         yield key, "harm is judged against a control; to drop the worst arm, use [futility]"
@@ -114,7 +114,9 @@ def _than(condition: Condition, outcome: Outcome) -> Faults:
     top, wanted = (1.0, "between 0 and 1") if outcome.type == "binary" else (float("inf"), "above 0")
     if not 0 < than < top:
         yield ("than",), f"must lie {wanted}{percent_hint(than) if top < than < 100 else ''}"
-    elif not margin_fault(null.margin, null.scale, outcome) and not 0 < (value := boundary(null, than, outcome)) < top:
+    elif condition.probability == "equivalent" or margin_fault(null.margin, null.scale, outcome):
+        return
+    elif not 0 < (value := boundary(null, than, outcome)) < top:
         yield ("margin",), f"with `than`, makes the value to beat {value:g}, which must lie {wanted}"
 
 

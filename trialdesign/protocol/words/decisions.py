@@ -135,12 +135,13 @@ def _effect(condition: Condition, design: Design, for_harm: bool = False) -> Sen
 
 def _equivalence(condition: Condition, design: Design) -> str:
     null, parameter = stated_margin(condition, design.outcome), PARAMETERS[design.outcome.type]
+    other = number(null.than) if null.than is not None else "the control's" if design.control else None
     if null.scale == "difference":
-        if design.control:
-            return f"its {parameter} is within {number(null.margin)} of the control's"
+        if other:
+            return f"its {parameter} is within {number(null.margin)} of {other}"
         return f"all open arms are within {number(null.margin)} of each other in {parameter}"
     ratio = _ratio_name(condition, design)
-    subject = f"its {ratio} against the control" if design.control else f"the {ratio} of any two open arms"
+    subject = f"its {ratio} against {other}" if other else f"the {ratio} of any two open arms"
     return f"{subject} lies between {number(null.margin)} and 1/{number(null.margin)}"
 
 
