@@ -45,6 +45,13 @@ HARD_CASES = {
     "Cauchy tails": ("normal", [(None, 1, 0.3), (None, 1, 2.0), (None, 400, 300, 380)], SD, IDENTITY, 0.5),
     "two peaks": ("normal", [(student(3, 0, 0.05), 3, 90, 2), (None, 5, 60, 3)], SD, IDENTITY, -1.0),
     "two peaks, known SD": ("normal", [(student(30, 0, 0.1), 1, 15.0), (None, 1, 7.0)], KNOWN_SD, IDENTITY, 1.0),
+    "a shoulder": (
+        "normal",
+        [(normal(0.97675, 0.03315), 14, 18.5176, 22.8265), (student(5.9219, -1.16418, 0.1884), 20, 16.9889, 15.0695)],
+        SD,
+        IDENTITY,
+        -0.10076,
+    ),
     "normal prior in conflict": ("normal", [(normal(0, 1), 20, 220, 19), (None, 5, 40, 3)], SD, IDENTITY, 1.0),
 }
 

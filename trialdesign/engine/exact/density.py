@@ -41,7 +41,7 @@ def fill_basis(state: Record, anchor: float, start: float, nodes: int) -> None:
     if state.outcome != BINARY and state.outcome != NORMAL:
         scale = math.exp(anchor)
         for i in range(nodes):
-            state.growth[i] = scale * exp_and_expm1(state.step[i])[1]
+            state.growth[i] = min(scale * exp_and_expm1(state.step[i])[1], 1e300)  # it may be multiplied by 0
 
 
 @vector_kernel

@@ -85,7 +85,9 @@ STATE = _record(
     "origin grain "  # normal means are held relative to the origin, a multiple of the grain, to keep their digits
     "unit "  # of the deviations
     "base direction stop tolerance",  # nodes lie at base + offset; panels run in one direction, as far as `stop`
-    "outcome sd_known arm_count job track_count scale beta_arms",  # the set of those that may duel
+    "outcome sd_known arm_count job track_count peak_count scale "
+    "panel_nodes "  # always the same, but a loop of constant length is unrolled instead of vectorised
+    "beta_arms",  # the set of those that may duel
     (
         *_ROWS,
         ("density", "f8", (2 * MAX_ARMS, MAX_NODES + 2 * PADDING)),
@@ -93,7 +95,7 @@ STATE = _record(
         ("others", "f8", (MAX_ARMS, MAX_NODES + PADDING)),
         ("tracks", TRACK, (2 * MAX_ARMS,)),
         ("sides", SIDE, (2,)),
-        ("peaks", PEAK, (4 * MAX_ARMS * MAX_PARTS,)),
+        ("peaks", PEAK, (8 * MAX_ARMS * MAX_PARTS,)),
         ("duels", DUEL, (MAX_ARMS,)),  # by the second arm
         ("masses", "f8", (ANSWER_SIZE,)),
         ("arms", ARM, (MAX_ARMS + 1,)),  # the last is scratch

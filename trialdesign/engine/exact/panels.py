@@ -87,12 +87,12 @@ def _accumulate(state: Record, index: int, length: float) -> float:
     """Fill in the track's running integral over the panel, and return the size of its error."""
     density, below = state.density[index], state.below[index]
     start, last, next_to_last = state.tracks[index].total, 0.0, 0.0
-    for i in range(ORDER):
-        below[i] = start
+    for i in range(state.panel_nodes):
+        total = 0.0
+        for j in range(ORDER):
+            total += _SHARES[j, np.uint64(i)] * density[PADDING + j]
+        below[np.uint64(i)] = start + length * total
     for j in range(ORDER):
-        mass = length * density[PADDING + j]
-        for i in range(ORDER):
-            below[i] += mass * _SHARES[j, i]
         next_to_last += _LAST_TERMS[0, j] * density[PADDING + j]
         last += _LAST_TERMS[1, j] * density[PADDING + j]
     return length * (abs(last) + abs(next_to_last)) / max(1.0, abs(below[ORDER - 1]))
@@ -116,9 +116,38 @@ def _add_cells(state: Record) -> None:
 
 
 @kernel
+def _fill_panel(state: Record, length: float) -> float:
+    """Every track's density and running integral over the next panel. Returns the largest error."""
+    for i in range(ORDER):
+        state.offset[i] = state.direction * length * _NODES[i]
+        state.stretch[i], state.weight[i] = 1.0, length * _SHARES[i, ORDER - 1]
+    largest, side, base, nodes = 1e-300, -1, 0.0, state.panel_nodes
+    for index in range(state.track_count):
+        track = state.tracks[index]
+        parts = state.arms[track.arm].parts
+        if track.side != side:
+            side, base = track.side, place_nodes(state, state.sides[track.side], nodes)
+        if track.power:  # the track before is the same, but for one power less
+            if track.power == 1:
+                state.unit = fill_deviations(state, parts[track.first], nodes)
+            for i in range(nodes):
+                state.density[index, PADDING + i] = state.density[index - 1, PADDING + i] * state.deviation[i]
+        else:
+            for j in range(track.first, track.last):  # each has its own basis, as peaks may lie far apart
+                fill_basis(state, parts[j].mode, base - parts[j].mode, nodes)
+                fill_logs(state, parts[j], parts[j].mode, parts[j].height, nodes)
+                add_density(state, index, j == track.first, False, nodes)
+        error = _accumulate(state, index, length)
+        if math.isnan(error) or length == 0:
+            raise ArithmeticError(_TOO_HARD)
+        largest = max(largest, error)
+    return largest
+
+
+@kernel
 def march(state: Record) -> None:
     """Do the job. The tracks' densities must be normalised, or of about that size if only totals are wanted."""
-    direction = state.direction
+    direction, state.panel_nodes = state.direction, ORDER
     state.base = _end(state, -direction)
     end = min(direction * _end(state, direction), state.stop)
     length = (end - direction * state.base) / 4
@@ -129,33 +158,11 @@ def march(state: Record) -> None:
         length = _clear_length(state, min(length, remaining))
         following = direction * end if length >= remaining else state.base + direction * length
         length = abs(following - state.base)  # so that rounding leaves no gap between panels
-        for i in range(ORDER):
-            state.offset[i] = direction * length * _NODES[i]
-            state.stretch[i], state.weight[i] = 1.0, length * _SHARES[i, ORDER - 1]
-        error, side, base = 1e-300, -1, 0.0
-        for index in range(state.track_count):
-            track = state.tracks[index]
-            parts = state.arms[track.arm].parts
-            if track.side != side:
-                side, base = track.side, place_nodes(state, state.sides[track.side], ORDER)
-            if track.power:  # the track before is the same, but for one power less
-                if track.power == 1:
-                    state.unit = fill_deviations(state, parts[track.first], ORDER)
-                for i in range(ORDER):
-                    state.density[index, PADDING + i] = state.density[index - 1, PADDING + i] * state.deviation[i]
-            else:
-                for j in range(track.first, track.last):
-                    fill_basis(state, parts[j].mode, base - parts[j].mode, ORDER)
-                    fill_logs(state, parts[j], parts[j].mode, parts[j].height, ORDER)
-                    add_density(state, index, j == track.first, False, ORDER)
-            own_error = _accumulate(state, index, length)
-            if math.isnan(own_error) or length == 0:
-                raise ArithmeticError(_TOO_HARD)
-            error = max(error, own_error)
+        error = _fill_panel(state, length)
         if error <= state.tolerance:
             for index in range(state.track_count):
                 state.tracks[index].total = state.below[index, ORDER - 1]
-            add_results(state, ORDER)
+            add_results(state, state.panel_nodes)
             if state.job == ENVELOPE:
                 _add_cells(state)
             state.base = following
