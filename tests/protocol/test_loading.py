@@ -197,6 +197,13 @@ def test_the_fixed_design_keeps_the_ratio_in_blocks(build):
     assert build(f"{edits}; allocation.ratio.drug = 1.41421356").designs["fixed"].allocation.method == "simple"
 
 
+def test_no_arm_of_the_fixed_design_waits_for_a_look(build):
+    queue = "THREE; FUTILE; trial.slots = 1; arms.other.opens = 'when_slot_frees'"
+    opened, queued = (build(edits).designs["fixed"] for edits in (queue, f"{queue}; arms.drug.max_patients = 20"))
+    assert (opened.trial.slots, opened.arms["other"].opens) == (None, None)
+    assert (queued.trial.slots, queued.arms["other"].opens) == (1, "when_slot_frees")
+
+
 def test_block_size_repeats_the_smallest_block(build):
     design = build("THREE; allocation = { ratio = { control = 0.4, drug = 0.3, other = 0.3 }, block_size = 20 }")
     assert block_counts(design.designs["proposed"]) == {"control": 8, "drug": 6, "other": 6}

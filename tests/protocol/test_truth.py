@@ -42,6 +42,12 @@ def test_true_values(edits, expected, world):
     assert true_values(*world(edits)) == pytest.approx(expected)
 
 
+def test_an_odds_ratio_is_exact_within_each_subgroup(world):
+    controls = "truth.control = { mild = [0.45, 0.1, 0.45], severe = [0.2, 0.3, 0.5] }"
+    values = true_values(*world(f"ORDINAL; SUBGROUPS; {controls}; truth.drug = [{1 / 9}, {2 / 9}, {2 / 3}]"))
+    assert values[3] / values[2] == pytest.approx(2)
+
+
 def test_a_relative_truth_follows_each_draw(world):
     design, scenario = world("truth = { control = { dist = 'beta', a = 1, b = 1 }, drug = { odds_ratio = 3 } }")
     assert true_values(design, scenario, lambda *_: np.array([0.25, 0.5]))[1] == pytest.approx([0.5, 0.75])

@@ -32,7 +32,18 @@ def fixed_design(proposed: Design) -> Design:
     if proposed.accrual.pause:
         changes["accrual"] = proposed.accrual.model_copy(update={"pause": 0.0})
     changes |= {"name": "fixed", "automatic": True, "looks": None, "futility": (), "allocation": _in_blocks(proposed)}
-    return proposed.model_copy(update=changes)
+    return proposed.model_copy(update=changes | _without_a_queue(proposed))
+
+
+def _without_a_queue(proposed: Design) -> dict[str, Any]:
+    """Where only a look could free a slot, the waiting arms would never open; they open at the start instead."""
+    if not proposed.trial.slots or any(arm.max_patients for arm in proposed.arms.values()):
+        return {}
+    arms = {
+        name: arm.model_copy(update={"opens": None}) if arm.opens == "when_slot_frees" else arm
+        for name, arm in proposed.arms.items()
+    }
+    return {"arms": arms, "trial": proposed.trial.model_copy(update={"slots": None})}
 
 
 def _in_blocks(proposed: Design) -> Allocation:

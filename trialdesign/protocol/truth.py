@@ -5,6 +5,7 @@ The arithmetic here works on floats and on arrays alike, so that truths drawn pe
 
 import math
 from collections.abc import Callable
+from functools import lru_cache
 from itertools import accumulate, pairwise
 from typing import Any, NamedTuple
 
@@ -70,8 +71,11 @@ def truth_by_cell(design: Design, scenario: Scenario, draw: Drawer = typical) ->
 
     def value(cell: int) -> Values:
         match truth := truths[cell]:
-            case tuple():
+            case tuple() if cell == reference_cell(design, cell):
                 return _common_odds_ratio(truth, category_probabilities(design, scenario, 0))
+            case tuple():  # through the reference, whose odds need not be proportional to the first cell's
+                reference = reference_cell(design, cell)
+                return value(reference) * _common_odds_ratio(truth, category_probabilities(design, scenario, reference))
             case Survival(median=median, shape=shape) if median is not None:
                 return math.log(2) * (horizon / number(median, cell)) ** shape / horizon
             case Survival(hazard=rate) if not isinstance(rate, tuple):
@@ -166,6 +170,7 @@ def _horizon(design: Design, scenario: Scenario) -> float:
     return 2 * max(landmarks) or 1.0
 
 
+@lru_cache(maxsize=256)
 def _common_odds_ratio(own: tuple[float, ...], base: tuple[float, ...]) -> float:
     """The odds ratio which, applied to `base`, gives the same chance of beating `base` as `own` has."""
 
