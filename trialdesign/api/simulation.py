@@ -1,13 +1,11 @@
-"""The Python API. Its names are imported from `trialdesign` itself."""
+"""The main job, from Python."""
 
 from collections.abc import Iterable, Sequence
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from trialdesign.errors import RequestError, RunError
-from trialdesign.model.agreement import SolverDisagreement
-from trialdesign.protocol import Protocol, ProtocolError, load, parse
+from trialdesign.protocol import Protocol, load
 from trialdesign.report.files import csv_bytes, write_atomically
 from trialdesign.study import simulation
 from trialdesign.study.results import Results
@@ -17,19 +15,6 @@ from trialdesign.study.selection import pick, select
 if TYPE_CHECKING:
     import pymc as pm
 
-__all__ = [
-    "Protocol",
-    "ProtocolError",
-    "RequestError",
-    "Results",
-    "RunError",
-    "SolverDisagreement",
-    "load",
-    "parse",
-    "pymc_model",
-    "simulate",
-    "write_report",
-]
 
 Source = Protocol | str | PathLike[str]
 
