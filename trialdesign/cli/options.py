@@ -22,5 +22,14 @@ Scenarios = Annotated[
 Jobs = Annotated[
     int | None, typer.Option(min=1, max=1024, help="Threads. Results do not depend on it.", show_default="one a core")
 ]
+Scheduler = Annotated[
+    str | None,
+    typer.Option(
+        metavar="ADDRESS",
+        help="A Dask scheduler, such as tcp://head:8786, to run on. Results do not depend on it.",
+        show_default="this machine",
+    ),
+]
+Fresh = Annotated[bool, typer.Option("--fresh", help="Neither reuse nor keep the finished batches of long runs.")]
 Out = Annotated[Path, typer.Option("--out", metavar="DIR", help="Folder for the report and its table.")]
 REPORTS = Path("reports")

@@ -30,6 +30,8 @@ def available_cores() -> int:
 class Runner:
     workers: int | None = None  # all cores
     progress: Progress = quiet
+    scheduler: str | None = None  # the address of a Dask scheduler, whose workers then run the batches
+    fresh: bool = False  # neither reuse nor keep finished batches
 
     def prepare(self, plans: Iterable[Plan]) -> None:
         """Compile here, so that threads do not race to."""
