@@ -4,17 +4,19 @@ from rich.padding import Padding
 from rich.text import Text
 
 from trialdesign.cli import options
+from trialdesign.cli.settings import Settings
 from trialdesign.cli.terminal import out
-from trialdesign.protocol import describe, describe_scenario, load
+from trialdesign.protocol import describe, describe_scenario
+from trialdesign.protocol.settings import load_with
 from trialdesign.protocol.words.text import Sentence, counted
 
 DEFAULT_MARK = "*"
 SCENARIOS_TOLD = 50
 
 
-def check(path: options.ProtocolFile) -> None:
+def check(path: options.ProtocolFile, settings: Settings = None) -> None:
     """Validate a protocol, and tell its designs in plain words."""
-    protocol = load(path)
+    protocol = load_with(path, settings)
     first, *others = protocol.designs.values()
     out.print(first.trial.name, style="bold")
     told = describe(protocol, first)

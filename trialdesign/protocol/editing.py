@@ -1,0 +1,85 @@
+"""Changing values in the text of a protocol, with its comments and layout kept."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import tomlkit
+
+from trialdesign.errors import RequestError
+from trialdesign.protocol.problems import Key
+
+Change = tuple[Key, Any]  # places in a list count from 0; None removes the key
+
+
+def edited(text: str, changes: Iterable[Change]) -> str:
+    """The text must be valid TOML."""
+    windows = "\r\n" in text and text.count("\r\n") == text.count("\n")  # tomlkit ends new lines with \n alone
+    text = text.replace("\r\n", "\n") if windows else text
+    for key, value in changes:
+        document = tomlkit.parse(text)
+        _change(document, key, value)
+        text = tomlkit.dumps(document)
+    return text.replace("\n", "\r\n") if windows else text
+
+
+def _change(holder: Any, key: Key, value: Any) -> None:
+    for depth, part in enumerate(key):
+        if isinstance(holder, dict) and part == 0:  # one rule is the first of its section
+            continue
+        _check_step(holder, key, depth)
+        if isinstance(holder, dict) and part not in holder:
+            if value is None:
+                raise RequestError(f"{written(key[: depth + 1])} is not in the file, so it cannot be removed")
+            holder[part] = _inline(_nested(key, depth + 1, value))
+            return
+        if depth < len(key) - 1 and (key[depth + 1 :] != (0,) or not isinstance(holder[part], dict)):
+            holder = holder[part]
+        elif value is None:
+            del holder[part]
+            return
+        else:
+            holder[part] = value if _has_heading(holder[part]) and isinstance(value, dict | list) else _inline(value)
+            return
+
+
+def _check_step(holder: Any, key: Key, depth: int) -> None:
+    part, place = key[depth], written(key[:depth])
+    if isinstance(holder, list):
+        if not isinstance(part, int) or not 0 <= part < len(holder):
+            raise RequestError(f"{place} is a list of {len(holder)}: name one of them, from {place}[1]")
+    elif not isinstance(holder, dict):
+        raise RequestError(f"{place} is a single value in the file: set the whole of it")
+    elif isinstance(part, int):
+        raise RequestError(f"{place} is not a list in the file")
+
+
+def _nested(key: Key, depth: int, value: Any) -> Any:
+    for part in reversed(key[depth:]):
+        if isinstance(part, str):
+            value = {part: value}
+        elif part:
+            raise RequestError(f"{written(key[:depth])} is not in the file: set the whole of it")
+    return value
+
+
+def _has_heading(item: Any) -> bool:
+    return isinstance(item, tomlkit.items.Table | tomlkit.items.AoT)
+
+
+def _inline(value: Any) -> Any:
+    """On one line, which is valid wherever a value may stand."""
+    return tomlkit.value(as_toml(value))
+
+
+def as_toml(value: Any) -> str:
+    if isinstance(value, dict):
+        pairs = ", ".join(f"{tomlkit.key(name).as_string()} = {as_toml(item)}" for name, item in value.items())
+        return f"{{ {pairs} }}" if pairs else "{}"
+    if isinstance(value, list | tuple):
+        return f"[{', '.join(map(as_toml, value))}]"
+    return tomlkit.item(value).as_string()
+
+
+def written(key: Key) -> str:
+    parts = (f"[{part + 1}]" if isinstance(part, int) else f".{tomlkit.key(part).as_string()}" for part in key)
+    return "".join(parts).removeprefix(".")
