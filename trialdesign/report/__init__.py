@@ -8,4 +8,6 @@ if TYPE_CHECKING:
 
 def render(results: "Results") -> str:
     """The report of a simulation, as one HTML file that needs nothing else."""
-    return f'<!doctype html><meta charset="utf-8">{results.table().to_html()}'
+    from trialdesign.report.simulation import simulation_page
+
+    return simulation_page(results)

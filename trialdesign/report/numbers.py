@@ -1,9 +1,9 @@
 """Numbers for people: an estimate never shows more digits than its Monte Carlo error supports."""
 
 import math
-from collections.abc import Iterable
 
 MISSING = "–"
+Z = 1.96  # standard errors either side of a 95% Monte Carlo interval
 EXACT_DIGITS = 4  # significant digits of a figure that has no Monte Carlo error
 
 
@@ -77,13 +77,6 @@ def bound(value: float) -> str:
     return plain(value, EXACT_DIGITS - 1 - math.floor(math.log10(1 - value))) if 0.9 < value < 1 else plain(value)
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
-def listed(items: Iterable[str], most: int = 4) -> str:
-    """As "a, b and c", or "a, b, c and 7 more"."""
-    words = list(items)
-    if len(words) > most:
-        words[most - 1 :] = [f"{len(words) - most + 1:,} more"]
-    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
+def share_error(share: float, trials: int) -> float:
+    """Of a share of trials that is summed from the results' own."""
+    return math.sqrt(max(share * (1 - share), 0.0) / trials)

@@ -1,0 +1,58 @@
+"""What patients lose by not all being on the best arm."""
+
+import numpy as np
+
+from trialdesign.report import charts, numbers, palette
+from trialdesign.report.page import Section, section
+from trialdesign.report.view import View
+from trialdesign.study.benchmark_rate import lai_robbins_rate
+
+UNITS = {
+    "binary": "expected good outcomes lost",
+    "normal": "the outcome's units",
+    "count": "expected counts per unit of exposure",
+    "time_to_event": "log hazard ratios",
+    "ordinal": "log odds ratios",
+}
+COLUMNS = {
+    "regret": "Regret",
+    "regret_at_max": "Regret at full size",
+    "prob_inferior_favoured": "An inferior arm gets more patients than the best",
+    "failures": "Poor outcomes",
+    "events": "Events",
+}
+
+
+def build(view: View) -> Section | None:
+    regret = view.results.regret
+    losing = set(regret.scenario[regret.regret > 0])
+    if not losing:
+        return None
+    scenarios = view.featured(among=[name for name in view.scenarios if name in losing])
+    rates = {name: lai_robbins_rate(view.design, view.results.scenarios[name]) for name in scenarios}
+    legend = view.designs | ({"Lai–Robbins rate": palette.REFERENCE} if any(rates.values()) else {})
+    note = f"Bands are 95% Monte Carlo intervals. {view.note(scenarios)}"
+    context = {
+        "unit": UNITS[view.design.outcome.type],
+        "has_rate": any(rates.values()),
+        "figure": charts.Figure("Cumulative regret", [_panel(view, *each) for each in rates.items()], legend, note),
+        "table": view.design_table("Patient benefit", COLUMNS, list(view.designs)),
+    }
+    return section("regret", "Regret and patient benefit", context)
+
+
+def _panel(view: View, scenario: str, rate: float | None) -> charts.Panel:
+    series = []
+    for design, style in view.designs.items():
+        values = view.rows("regret", design, scenario)[["enrolled", "regret", "mcse"]].to_numpy(float)
+        series.append(charts.Series(style, *np.vstack([np.zeros(3), values]).T))
+    most, top = max(max(each.x) for each in series), charts.reach(series)[1]
+    note = ""
+    if rate:
+        patients = np.geomspace(1, most, 40)
+        series.append(charts.Series(palette.REFERENCE, patients, rate * np.log(patients)))
+        end = 1.04 * rate * np.log(most)
+        top = max(top, end) if end < 3 * top else top
+        note = f"Lai–Robbins: {numbers.plain(rate, 3)} × ln(patients){', which leaves the chart' * bool(end > top)}."
+    x, y = charts.Axis("Patients enrolled", (0, most), ",d"), charts.Axis("Mean regret so far", (0, top))
+    return charts.Panel(view.scenarios[scenario], charts.lines(series, x, y), note)

@@ -1,0 +1,56 @@
+"""The first screen: the verdict, then the design against its benchmark."""
+
+from trialdesign.report import numbers
+from trialdesign.report.page import Section, section
+from trialdesign.report.tables import Table
+from trialdesign.report.verdict import findings, unequal_errors
+from trialdesign.report.view import View
+
+ROWS = 6
+IGNORED = "†"
+
+
+def build(view: View) -> Section:
+    found = findings(view)
+    others = [name for name in found if name != view.lead]
+    context = {
+        "lead": view.lead,
+        "findings": found,
+        "others": sorted(others, key=lambda name: name != view.benchmark),
+        "calibrated": view.results.thresholds,
+        "warning": unequal_errors(view),
+        "comparison": _comparison(view),
+    }
+    return section("summary", "Summary", context)
+
+
+def _comparison(view: View) -> Table:
+    designs, scenarios = [name for name in (view.benchmark, view.lead) if name], view.featured(ROWS)
+    cells = {
+        heading: [[_cell(view, design, scenario, metric) for design in designs] for scenario in scenarios]
+        for metric, heading in ({"type_1_error": "Type I error"} | view.headings).items()
+    }
+    cells = {heading: rows for heading, rows in cells.items() if {*sum(rows, [])} != {numbers.MISSING}}
+    if len(view.arms) == 1:
+        del cells[view.headings["patients_on_inferior"]]
+    rows = [
+        [view.scenarios[scenario], *(cell for block in cells.values() for cell in block[place])]
+        for place, scenario in enumerate(scenarios)
+    ]
+    notes = ["± is one Monte Carlo standard error; a dash, that the figure does not arise.", view.note(scenarios)]
+    if any(IGNORED in cell for row in rows for cell in row[1:]):
+        notes.insert(1, f"{IGNORED} With non-binding futility ignored.")
+    if view.drawn.intersection(scenarios):
+        notes.append("Where truths are drawn afresh for each trial, power is an average over them: the assurance.")
+    caption = " against ".join(designs) if view.benchmark else f"{view.lead}, the only design run"
+    spans = [(heading, len(designs)) for heading in cells]
+    return Table(f"At a glance: {caption}", ["Scenario", *designs * len(cells)], rows, 1, " ".join(notes), spans)
+
+
+def _cell(view: View, design: str, scenario: str, metric: str) -> str:
+    """Type I error is the larger of the two that the verdict weighs."""
+    own = view.metrics(design, scenario)
+    ignored = own.get(("type_1_error_nonbinding", ""))
+    if metric == "type_1_error" and ignored and ignored.value > own[metric, ""].value:
+        return numbers.metric(metric, *ignored).replace("%", f"%{IGNORED}")
+    return view.text(design, scenario, metric)

@@ -1,0 +1,35 @@
+"""Tables as plain text in rows, for the `table` macro."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import groupby
+
+from trialdesign.report.numbers import MISSING
+
+
+@dataclass(frozen=True)
+class Table:
+    caption: str
+    head: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    labels: int = 1  # leading columns of words; the rest hold numbers
+    note: str = ""
+    spans: Sequence[tuple[str, int]] = ()  # headings above `head`, each over so many columns of numbers
+
+    def __bool__(self) -> bool:
+        return bool(self.rows) and len(self.head) > self.labels
+
+    @property
+    def groups(self) -> list[list[Sequence[str]]]:
+        """Runs of rows that share their first cell, which is shown once."""
+        if self.labels == 1:
+            return [[row] for row in self.rows]
+        return [list(rows) for _, rows in groupby(self.rows, key=lambda row: row[0])]
+
+
+def trimmed(caption: str, head: Sequence[str], rows: Iterable[Sequence[str]], labels: int, note: str = "") -> Table:
+    """Without the rows and columns that have no number in them."""
+    filled = [row for row in rows if any(cell != MISSING for cell in row[labels:])]
+    kept = [place for place in range(len(head)) if place < labels or any(row[place] != MISSING for row in filled)]
+    cells = [[row[place] for place in kept] for row in filled]
+    return Table(caption, [head[place] for place in kept], cells, labels, note)
