@@ -93,16 +93,17 @@ def bars(series: Sequence[Series], x: Axis, y: Axis) -> Markup:
 
 def dots(series: Sequence[Series], labels: Sequence[str], value: Axis) -> Markup:
     """Dots with whiskers, in a row under each label. A series' x is the place of its label, and its y the value."""
-    rows, pitch = _rows(series), 22 + 6 * len(series)
+    rows, pitch = _rows(series), 22 + 5 * len(series)
     for row in rows:
-        row["place"] = row["x"] * pitch + 21 + 6 * row["series"]
+        row["place"] = row["x"] * pitch + 21 + 5 * row["series"]
     rows += [{"place": place * pitch + 9, "label": label} for place, label in enumerate(labels)]
-    down = alt.Y("place:Q", scale=alt.Scale(domain=[len(labels) * pitch, 0], nice=False), axis=None)
+    dividers = {"values": [place * pitch for place in range(len(labels))], "labels": False, "title": None}
+    down = alt.Y("place:Q", scale={"domain": [len(labels) * pitch, 0], "nice": False}, axis=dividers)
     base = _base().encode(y=down)
     names = alt.Chart().mark_text(align="left", x=0, fontSize=11, limit=WIDTH - 16, color=INK)
     layers = [
-        base.mark_rule(strokeWidth=1.5, clip=True).encode(x=_position(alt.X, "low", value, grid=True), x2="high:Q"),
-        base.mark_circle(size=42, opacity=1).encode(x=_position(alt.X, "y", value, grid=True)),
+        base.mark_rule(strokeWidth=1.5, clip=True).encode(x=_position(alt.X, "low", value), x2="high:Q"),
+        base.mark_circle(size=42, opacity=1).encode(x=_position(alt.X, "y", value)),
         names.encode(y=down, text="label:N").transform_filter("isValid(datum.label)"),
     ]
     return svg(layers, rows, len(labels) * pitch + 44)
@@ -136,12 +137,10 @@ def _rows(series: Iterable[Series]) -> list[dict[str, Any]]:
     return rows
 
 
-def _position(channel: Any, field: str, axis: Axis, grid: bool = False) -> Any:
+def _position(channel: Any, field: str, axis: Axis) -> Any:
     guide: dict[str, Any] = {"title": axis.title, "format": axis.format, "tickCount": 4}
     if axis.format == ",d":
         guide["tickMinStep"] = 1
-    if grid:
-        guide["grid"] = True
     if axis.ticks:
         places = [float(place) for place in axis.ticks]
         guide |= {"values": places, "labelExpr": f"{list(axis.ticks.values())}[indexof({places}, datum.value)]"}

@@ -10,7 +10,7 @@ EXACT_DIGITS = 4  # significant digits of a figure that has no Monte Carlo error
 def decimals(value: float, mcse: float) -> int:
     """The place of the error's first digit, negative for tens. Without an error, a few significant digits."""
     if mcse > 0 and math.isfinite(mcse):
-        return -math.floor(math.log10(mcse) + 1e-9)
+        return -int(f"{mcse:.0e}".partition("e")[2])
     digits = EXACT_DIGITS if mcse == 0 else 2
     if not value or not math.isfinite(value):
         return 0

@@ -10,7 +10,7 @@ from trialdesign.protocol.claims import claiming_rules
 from trialdesign.protocol.words.text import about, counted, percent
 from trialdesign.report import numbers
 from trialdesign.report.view import View, some_of
-from trialdesign.study.thresholds import CONFIDENCE, null_scenarios
+from trialdesign.study.thresholds import CONFIDENCE
 from trialdesign.study.verdicts import interval
 
 Tone = Literal["good", "open", "bad", "none"]
@@ -77,9 +77,14 @@ def _interval(row: Row) -> str:
 def _unjudged(view: View, name: str) -> Finding:
     design = view.results.designs[name]
     if not claiming_rules(design):
-        return Finding("none", "does not apply", "makes no claims", ("The design has no efficacy rule, so it makes no claim of benefit.",))
+        return Finding(
+            "none",
+            "does not apply",
+            "makes no claims",
+            ("The design has no efficacy rule, so it makes no claim of benefit.",),
+        )
     reason = "The protocol has no null scenario for this design."
-    if nulls := null_scenarios(design, view.results.protocol.scenarios):
+    if nulls := view.nulls_of(name):
         reason = f"This run left out every null scenario ({some_of(nulls)}); run it without --scenario."
     return Finding("open", "was not assessed", "not assessed", (reason, *_calibration(view, name)))
 
@@ -91,11 +96,15 @@ def _judged(view: View, row: Row) -> Finding:
     status = f"needs more trials to be judged against {alpha}"
     if row.status != "needs more trials":
         status = f"{row.status} {alpha}"
-    where = "the one null scenario run" if row.null_scenarios == 1 else f"the worst of {row.null_scenarios:,} null scenarios"
+    where = (
+        "the one null scenario run"
+        if row.null_scenarios == 1
+        else f"the worst of {row.null_scenarios:,} null scenarios"
+    )
     sentences = [f"In “{view.scenarios[row.scenario]}”, {where}, it is {figure} (95% interval {span})."]
     sentences += [*_futility(view, row), *_settling(row, results.trials), *_calibration(view, row.design)]
     tone, brief = TONES[row.status], f"{figure}, {row.status}"
-    if left_out := [name for name in null_scenarios(design, results.protocol.scenarios) if name not in view.scenarios]:
+    if left_out := [name for name in view.nulls_of(row.design) if name not in view.scenarios]:
         count, names = counted(len(left_out), "null scenario"), some_of(left_out)
         sentences.append(f"This run left out {count} ({names}), where the error may be higher.")
         if tone == "good":
@@ -140,7 +149,7 @@ def _with_other_scenarios(view: View, name: str, finding: Finding) -> Finding:
     """False claims are possible outside the null scenarios too, as where one dose works and another does not."""
     results = view.results
     design, table = results.designs[name], view.errors
-    own = table[(table.design == name) & ~table.scenario.isin(list(null_scenarios(design, results.scenarios)))]
+    own = table[(table.design == name) & ~table.scenario.isin(list(view.nulls_of(name)))]
     above = own[own.estimate > design.trial.alpha]
     if above.empty:
         return finding

@@ -40,7 +40,7 @@ def some_of(items: Iterable[str], most: int = 4) -> str:
     words = list(items)
     if len(words) > most:
         words[most - 1 :] = [f"{len(words) - most + 1:,} more"]
-    return listed(words)
+    return listed(words) if words else ""
 
 
 def subset_note(shown: int, total: int, noun: str = "scenarios") -> str:
@@ -64,7 +64,8 @@ class View:
         styles = dict(zip(coloured, palette.DESIGNS, strict=False)) | {"fixed": palette.BENCHMARK}
         self.designs = {name: styles[name] for name in results.designs if name in styles}  # those shown in detail
         self.scenarios = _distinct({name: scenario.label for name, scenario in results.scenarios.items()})
-        self.nulls = null_scenarios(self.design, results.scenarios)
+        self.nulls_of = cache(lambda design: null_scenarios(results.designs[design], results.protocol.scenarios))
+        self.nulls = {name: each for name, each in self.nulls_of(self.lead).items() if name in results.scenarios}
         self.drawn = {name for name, each in results.scenarios.items() if any(map(is_drawn, each.truth.values()))}
         self.arms = _distinct({name: arm.label for name, arm in self.design.arms.items()})
         self.subgroups = list(_distinct({name: each.label for name, each in self.design.subgroups.items()}).values())
@@ -164,14 +165,14 @@ class View:
 
     @cached_property
     def headings(self) -> dict[str, str]:
-        """Of the four metrics that designs are compared on."""
+        """Of the metrics that designs are compared on."""
         kinds = {"Assurance" if name in self.drawn else "Power" for name in self.scenarios if name not in self.nulls}
-        return {
+        headings = {
             "power": "Power or assurance" if len(kinds) > 1 else next(iter(kinds), "Power"),
             "sample_size": "Expected sample size",
             "duration": f"Duration ({self.time_units})",
-            "patients_on_inferior": "Patients on inferior arms",
         }
+        return headings | ({"patients_on_inferior": "Patients on inferior arms"} if len(self.arms) > 1 else {})
 
     @property
     def time_units(self) -> str:

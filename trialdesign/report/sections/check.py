@@ -58,7 +58,17 @@ def _diagnostics(check: SolverCheck) -> Table:
         shown = [numbers.MISSING if value is None else numbers.fixed(value, places) for value, places in figures]
         return [dataset.label, dataset.status.capitalize(), *shown]
 
-    head = ["Data set", "Result", "R-hat", "Bulk ESS", "Tail ESS", "Divergences", "Chains", "Draws", "Largest gap (SEs)"]
+    head = [
+        "Data set",
+        "Result",
+        "R-hat",
+        "Bulk ESS",
+        "Tail ESS",
+        "Divergences",
+        "Chains",
+        "Draws",
+        "Largest gap (SEs)",
+    ]
     note = "R-hat and the effective sample sizes (ESS) are ArviZ's, the worst over the model's parameters."
     return Table("NUTS refits and their diagnostics", head, [row(dataset) for dataset in check.datasets], 2, note)
 
@@ -73,4 +83,6 @@ def _comparisons(check: SolverCheck, cells: dict[str, str]) -> Table:
             rows.append([dataset.label, each.label, cells.get(each.arm, each.arm), *figures])
     total = sum(len(dataset.comparisons) for dataset in check.datasets)
     head = ["Data set", "Quantity", "Arm", "Solver", "NUTS", "Gap (SEs)"]
-    return Table("The solver against NUTS", head, rows, 3, subset_note(len(rows), total, "comparisons, the widest apart"))
+    return Table(
+        "The solver against NUTS", head, rows, 3, subset_note(len(rows), total, "comparisons, the widest apart")
+    )

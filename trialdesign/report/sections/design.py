@@ -56,8 +56,9 @@ def build(view: View) -> Section:
 def quantity_name(condition: Condition) -> str:
     measure = condition.probability or condition.test or ""
     name = QUANTITIES.get(measure, f"P({measure})")
-    given = {"margin": condition.margin, "against": condition.than}
-    return ", ".join([name, *(f"{word} {number(value)}" for word, value in given.items() if value is not None)])
+    given = {"margin": condition.margin, "reference": condition.than}
+    details = ", ".join(f"{word} {number(value)}" for word, value in given.items() if value is not None)
+    return f"{name} at {details}" if details else name
 
 
 def _columns(design: Design) -> Iterator[tuple[str, list[float]]]:

@@ -13,7 +13,7 @@ def build(view: View) -> Section:
     tables = {name: view.arm_table("Estimates", COLUMNS, name) for name in view.designs}
     selected = None
     if len(view.design.experimental) > 1:
-        columns = {"bias_selected": "Bias of the selected arm"}
+        columns = {"bias_selected": "Bias of the selected arm, in trials that select one"}
         selected = view.design_table("Bias after selection", columns, list(view.designs))
     context = {"estimand": _estimand(view.design), "tables": tables, "selected": selected}
     return section("estimation", "Bias and coverage", context)

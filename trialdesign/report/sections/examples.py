@@ -5,7 +5,7 @@ import pandas as pd
 from trialdesign.plan.rules import lead_condition
 from trialdesign.protocol import Design
 from trialdesign.protocol.bounds import applies
-from trialdesign.protocol.words.text import counted, period, about
+from trialdesign.protocol.words.text import about, counted, period
 from trialdesign.report import charts, numbers, palette
 from trialdesign.report.page import Section, section
 from trialdesign.report.sections.design import quantity_name
@@ -57,7 +57,7 @@ def _story(view: View, final: pd.DataFrame) -> str:
         for status, words in ENDINGS.items()
         if status != "undecided" and (final.status == status).any()
     ]
-    ending = f"Ends at {when}, with {counted(last.enrolled, 'patient')}, after {period(about(last.time), design)}."
+    ending = f"Ends at {when}, with {counted(int(last.enrolled), 'patient')}, after {period(about(last.time), design)}."
     return " ".join([ending, *(decisions or ["No arm is claimed or closed."])])
 
 

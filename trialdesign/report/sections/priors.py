@@ -58,5 +58,5 @@ def _chart(parts: tuple[Component, ...], style: Style, outcome: Outcome) -> Mark
     series = [charts.Series(style, points, heights.sum(axis=0))]
     series += [charts.Series(palette.REFERENCE, points, own) for own in heights if len(parts) > 1]
     half = (points[1] - points[0]) / 2
-    x = charts.Axis(PARAMETERS[outcome.type].capitalize(), (points[0] - half, points[-1] + half * 1.001))
+    x = charts.Axis(f"The arm's true {PARAMETERS[outcome.type]}", (points[0] - half, points[-1] + half * 1.001))
     return charts.lines(series, x, charts.Axis("Density", (0, 1.1 * charts.reach(series)[1])))

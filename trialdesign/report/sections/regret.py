@@ -4,7 +4,7 @@ import numpy as np
 
 from trialdesign.report import charts, numbers, palette
 from trialdesign.report.page import Section, section
-from trialdesign.report.view import View
+from trialdesign.report.view import View, subset_note
 from trialdesign.study.benchmark_rate import lai_robbins_rate
 
 UNITS = {
@@ -31,7 +31,7 @@ def build(view: View) -> Section | None:
     scenarios = view.featured(among=[name for name in view.scenarios if name in losing])
     rates = {name: lai_robbins_rate(view.design, view.results.scenarios[name]) for name in scenarios}
     legend = view.designs | ({"Lai–Robbins rate": palette.REFERENCE} if any(rates.values()) else {})
-    note = f"Bands are 95% Monte Carlo intervals. {view.note(scenarios)}"
+    note = f"Bands are 95% Monte Carlo intervals. {subset_note(len(scenarios), len(losing), 'scenarios with regret')}"
     context = {
         "unit": UNITS[view.design.outcome.type],
         "has_rate": any(rates.values()),

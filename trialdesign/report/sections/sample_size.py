@@ -31,7 +31,9 @@ def _figure(view: View) -> charts.Figure:
         )
         for scenario in scenarios
     ]
-    note = f"The sooner a curve rises, the smaller the trials. Bands are 95% Monte Carlo intervals. {view.note(scenarios)}"
+    note = (
+        f"The sooner a curve rises, the smaller the trials. Bands are 95% Monte Carlo intervals. {view.note(scenarios)}"
+    )
     return charts.Figure("Cumulative distribution of sample size", panels, view.designs, note)
 
 

@@ -1,13 +1,15 @@
 """The first screen: the verdict, then the design against its benchmark."""
 
-from trialdesign.report import numbers
+from trialdesign.report import charts, numbers
 from trialdesign.report.page import Section, section
 from trialdesign.report.tables import Table
 from trialdesign.report.verdict import findings, unequal_errors
 from trialdesign.report.view import View
 
 ROWS = 6
+DOTS = 32  # in a panel
 IGNORED = "†"
+AXES = {"power": "Share of trials", "duration": "Mean time to the last analysis"}
 
 
 def build(view: View) -> Section:
@@ -20,6 +22,7 @@ def build(view: View) -> Section:
         "calibrated": view.results.thresholds,
         "warning": unequal_errors(view),
         "comparison": _comparison(view),
+        "figure": _figure(view),
     }
     return section("summary", "Summary", context)
 
@@ -30,9 +33,7 @@ def _comparison(view: View) -> Table:
         heading: [[_cell(view, design, scenario, metric) for design in designs] for scenario in scenarios]
         for metric, heading in ({"type_1_error": "Type I error"} | view.headings).items()
     }
-    cells = {heading: rows for heading, rows in cells.items() if {*sum(rows, [])} != {numbers.MISSING}}
-    if len(view.arms) == 1:
-        del cells[view.headings["patients_on_inferior"]]
+    cells = {heading: rows for heading, rows in cells.items() if set().union(*rows) != {numbers.MISSING}}
     rows = [
         [view.scenarios[scenario], *(cell for block in cells.values() for cell in block[place])]
         for place, scenario in enumerate(scenarios)
@@ -54,3 +55,26 @@ def _cell(view: View, design: str, scenario: str, metric: str) -> str:
     if metric == "type_1_error" and ignored and ignored.value > own[metric, ""].value:
         return numbers.metric(metric, *ignored).replace("%", f"%{IGNORED}")
     return view.text(design, scenario, metric)
+
+
+def _figure(view: View) -> charts.Figure:
+    scenarios, panels = view.featured(min(DOTS // len(view.designs), ROWS)), []
+    for metric, heading in view.headings.items():
+        series = [_series(view, design, scenarios, metric) for design in view.designs]
+        if any(each.x for each in series):
+            axis = charts.Axis(AXES.get(metric, "Mean number of patients"), charts.reach(series))
+            if metric == "power":
+                axis = axis._replace(domain=(0, 1), format="~%")
+            panels.append(charts.Panel(heading, charts.dots(series, [view.scenarios[n] for n in scenarios], axis)))
+    note = f"Whiskers, often narrower than the dots, are 95% Monte Carlo intervals. {view.note(scenarios)}"
+    return charts.Figure("The designs side by side", panels, view.designs, note)
+
+
+def _series(view: View, design: str, scenarios: list[str], metric: str) -> charts.Series:
+    found = {
+        place: estimate
+        for place, scenario in enumerate(scenarios)
+        if (estimate := view.metrics(design, scenario).get((metric, "")))
+    }
+    values, errors = [each.value for each in found.values()], [each.mcse for each in found.values()]
+    return charts.Series(view.designs[design], list(found), values, errors)
