@@ -1,6 +1,8 @@
 """The command line. Commands import what is heavy only when they run, so that `--help` and `check` are instant."""
 
+import io
 import os
+import sys
 from typing import Annotated
 
 import typer
@@ -32,4 +34,7 @@ def _options(
 
 def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # the matrices are small, and the cores are busy with trials
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="replace")  # a console's code page may lack − or ×
     app(prog_name="trialdesign")

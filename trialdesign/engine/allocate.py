@@ -16,7 +16,7 @@ LIGHTEST = 1e-12
 def allocate(trial: Trial, group: Record) -> None:
     """Set the shares of a group that takes patients: by the adaptive rule once it has begun, else by the ratio."""
     design, state = trial.design, trial.state
-    group.stale = False
+    group.shared_among = group.recruiting
     for arm in range(group.first, group.last):
         state.arms[arm].share = 0.0
     if group.adapting:

@@ -13,7 +13,7 @@ def stop_recruiting(state: Record, group: Record, arms: int) -> None:
     for arm in range(group.first, group.last):
         if sets.holds(arms & group.recruiting, arm):
             state.arms[arm].last_patient = state.enrolled
-            group.stale = True
+            state.stale = True
     group.recruiting &= ~arms
 
 
@@ -64,5 +64,5 @@ def _open(design: Record, state: Record, group: Record, arm: int) -> None:
         group.open |= sets.only(arm)
         group.recruiting |= sets.only(arm)
         group.running |= sets.only(arm)
-        group.stale = True
+        state.stale = True
         state.arms[arm].first_patient = state.enrolled

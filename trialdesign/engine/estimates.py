@@ -4,7 +4,7 @@ import math
 
 from trialdesign.engine import sets
 from trialdesign.engine.decide import passing
-from trialdesign.engine.follow_up import finish_next
+from trialdesign.engine.follow_up import finish_until
 from trialdesign.engine.jit import Record, inline_kernel, kernel
 from trialdesign.engine.measure import ask, exceeds
 from trialdesign.engine.solver import LOG, MEAN, NO_ARM, TIME_TO_EVENT
@@ -18,8 +18,7 @@ def conclude(trial: Trial, world: Record) -> None:
     # A trial that ends by events or by the calendar has no follow-up left to complete.
     ends_follow_up = design.outcome == TIME_TO_EVENT and min(design.max_events, design.closing_follow_up) < math.inf
     if state.finished < state.enrolled and not ends_follow_up:
-        while state.finished < state.enrolled:
-            finish_next(design, state, world.in_order)
+        finish_until(design, state, world.in_order, world.until, math.inf, math.inf)
         refresh(design, state)
     for subgroup in range(design.subgroup_count):
         group = state.groups[subgroup]

@@ -7,9 +7,10 @@ import hashlib
 import math
 
 import numpy as np
+from numpy.typing import NDArray
 
 from trialdesign.engine.jit import inline_kernel, kernel
-from trialdesign.engine.special import normal_quantile, poisson_cdf
+from trialdesign.engine.special import normal_cdf, normal_quantile, poisson_cdf
 
 Key = np.uint64
 
@@ -33,9 +34,35 @@ def uniform(key: Key, index: int) -> float:
     return (float(np.int64(subkey(key, index) >> Key(12))) + 0.5) * 2.0**-52
 
 
+def _ziggurat() -> NDArray[np.float64]:
+    """Right edges of 256 layers of equal area under exp(−x²/2). The lowest is widened to stand for the tail too."""
+    height = math.exp(-(TAIL_START**2) / 2)
+    area = TAIL_START * height + math.sqrt(math.pi / 2) * math.erfc(TAIL_START / math.sqrt(2))
+    edges = [area / height, TAIL_START]
+    while len(edges) < 256:
+        edges.append(math.sqrt(-2 * math.log(math.exp(-(edges[-1] ** 2) / 2) + area / edges[-1])))
+    return np.array([*edges, 0.0])
+
+
+TAIL_START = 3.6541528853610088
+EDGES = _ziggurat()
+
+
 @inline_kernel
 def normal(key: Key, index: int) -> float:
-    return normal_quantile(uniform(key, index))
+    """By Marsaglia and Tsang's ziggurat, several times quicker than inversion."""
+    bits = subkey(key, index)
+    while True:
+        layer = np.int64(bits & Key(255))
+        z = float(np.int64(bits) >> 11) * 2.0**-52 * EDGES[layer]
+        if abs(z) < EDGES[layer + 1]:
+            return z
+        if layer == 0:
+            return math.copysign(normal_quantile(uniform(bits, 0) * normal_cdf(-TAIL_START)), z)
+        low, high = math.exp(-(EDGES[layer] ** 2) / 2), math.exp(-(EDGES[layer + 1] ** 2) / 2)
+        if low + uniform(bits, 0) * (high - low) < math.exp(-z * z / 2):
+            return z
+        bits = subkey(bits, 1)
 
 
 @inline_kernel
@@ -66,7 +93,7 @@ def poisson(key: Key, index: int, mean: float) -> float:
     target = uniform(key, index)
     count = 0.0
     mass = below = math.exp(-mean)
-    if mean > 50:  # start just under the answer
+    if mean > 30:  # start just under the answer
         count = max(0.0, np.floor(mean + normal_quantile(target) * math.sqrt(mean) - 2))
         mass = math.exp(count * math.log(mean) - mean - math.lgamma(count + 1))
         below = poisson_cdf(count, mean)

@@ -90,6 +90,13 @@ class Simulator:
         self.state["prediction"]["world"] = design["assumed"]
         self._loop = trial_loop()
 
+    def give(self, patients: NDArray[Any]) -> None:
+        """The table, in order of entry, for worlds whose patients are given.
+
+        A pending outcome has an infinite exit, and one that will never be seen has the value NaN.
+        """
+        self.state["given"][: len(patients)], self.state["given_count"] = patients, len(patients)
+
     def run(self, world: Record, start: int, truths: NDArray[np.float64]) -> Batch:
         """Trials `start` onwards, one for each row of `truths`."""
         return self._call(world, start, WHOLE, truths)

@@ -56,7 +56,8 @@ ARM_STATE = np.dtype(
         ("block", "i8"),
         ("block_left", "i8"),
         ("finished", "i8"),  # patients whose follow-up has ended
-        ("exposed_until", "f8"),  # event times: exposure is counted up to here
+        ("exposure", "f8"),  # event times: of those patients
+        ("entries", "f8"),  # event times: the sum of the others' entry times
         ("first_patient", "i8"),  # it enrolled among patients[first_patient:last_patient]
         ("last_patient", "i8"),
     ],
@@ -74,7 +75,7 @@ GROUP = np.dtype(
         ("waiting", "i8"),
         ("starting_size", "i8"),
         ("adapting", "?"),
-        ("stale", "?"),  # the recruiting arms have changed since the shares were set
+        ("shared_among", "i8"),  # those recruiting when the shares were set
         ("block_left", "i8"),
     ],
     align=True,
@@ -123,6 +124,8 @@ STATE = np.dtype(
         ("analysis", "i8"),  # index of the latest
         ("reason", "i8"),  # of the latest closing
         ("over", "?"),
+        ("stale", "?"),  # an arm has begun or ceased to recruit since the shares were set
+        ("given_count", "i8"),
         ("next_update", "i8"),
         ("checkpoint", "i8"),
         ("next_checkpoint", "i8"),
@@ -142,6 +145,8 @@ STATE = np.dtype(
         ("progress", "i4", (CHECKPOINTS, MAX_ARMS)),
         ("answer", "f8", (ANSWER_SIZE,)),
         ("patients", PATIENT, (MAX_PATIENTS,)),
+        ("assigned_share", "f8", (MAX_PATIENTS,)),  # the chance with which each was given their arm
+        ("given", PATIENT, (MAX_PATIENTS,)),
         ("exits", EXIT, (MAX_PATIENTS,)),
         ("seen_order", "i4", (MAX_PATIENTS,)),
         ("work", "f8", (6 * MAX_PATIENTS + 1024,)),

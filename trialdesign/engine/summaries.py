@@ -28,16 +28,6 @@ def include(outcome: int, summary: Record, patient: Record, weight: float) -> No
 
 
 @inline_kernel
-def count_exposure(state: Record, arm: int, time: float) -> None:
-    """Event times: bring an arm's time at risk up to date, before the number at risk changes."""
-    own = state.arms[arm]
-    at_risk = state.results[arm].patients - own.finished
-    if time > own.exposed_until:
-        state.data.arms[arm].exposure += at_risk * (time - own.exposed_until)
-        own.exposed_until = time
-
-
-@inline_kernel
 def new_version(state: Record, data: Record) -> None:
     state.serial += 1
     data.version = state.serial
@@ -48,7 +38,10 @@ def refresh(design: Record, state: Record) -> None:
     """Ready the data for an analysis or an update at this moment."""
     if design.outcome == TIME_TO_EVENT:
         for arm in range(design.arm_count):
-            count_exposure(state, arm, state.now)
+            own, at_risk = state.arms[arm], state.results[arm].patients - state.arms[arm].finished
+            state.data.arms[arm].exposure = own.exposure + (
+                max(0.0, at_risk * state.now - own.entries) if at_risk else 0.0
+            )
     state.data.now, state.data.enrolled = state.now, state.enrolled
     new_version(state, state.data)
     if design.allocation.window:

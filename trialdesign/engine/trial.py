@@ -3,17 +3,16 @@
 import math
 
 from trialdesign.engine import random, sets
-from trialdesign.engine.allocate import allocate, assign
+from trialdesign.engine.allocate import allocate
+from trialdesign.engine.arrivals import pause, schedule_first_arrival, take_arrivals
 from trialdesign.engine.decide import decide, experimental
 from trialdesign.engine.design import BY_ENROLLED, BY_EVENTS, BY_OUTCOMES, BY_TIME, EFFICACY, FIXED, UNDECIDED
 from trialdesign.engine.enrolment import SAME_MOMENT, open_due_arms, stop_recruiting, takes_patients, wants_patients
-from trialdesign.engine.follow_up import admit, finish_next, next_exit
+from trialdesign.engine.follow_up import finish_until
 from trialdesign.engine.jit import Record, inline_kernel, kernel
-from trialdesign.engine.outcomes import draw_outcome, drifted
-from trialdesign.engine.solver import NO_ARM
+from trialdesign.engine.solver import COUNT, NO_ARM
 from trialdesign.engine.state import CHECKPOINTS, MAX_PATIENTS, NEVER, Trial
 from trialdesign.engine.summaries import clear, refresh
-from trialdesign.engine.world import ARRIVAL, ASSIGNMENT, LUCK, NO_DRIFT, SUBGROUP, arrival_time, drift_reached
 
 
 @kernel
@@ -22,12 +21,12 @@ def begin(design: Record, state: Record, world: Record, number: int) -> None:
     state.key = random.subkey(world.key, number)
     state.serial += 1
     state.data.series = state.window.series = state.serial
-    state.now = state.expected = state.paused_for = state.last_exit = state.events = 0.0
-    state.arrivals = state.enrolled = state.finished = state.outcomes = state.window.oldest = 0
+    state.now = state.last_exit = state.events = 0.0
+    state.enrolled = state.finished = state.outcomes = state.window.oldest = 0
     state.looks_taken = state.checkpoint = 0
     state.looks_cancelled = state.over = state.result.simulated_prediction = False
-    state.end_time, state.reason, state.result.stopped_at = math.inf, UNDECIDED, NEVER
-    state.next_update = design.allocation.burn_in if design.allocation.update_every else NEVER
+    state.end_time, state.reason, state.result.stopped_at = world.until, UNDECIDED, NEVER
+    state.next_update = design.allocation.burn_in if design.allocation.update_every else 2 * MAX_PATIENTS
     state.next_checkpoint = _checkpoint_enrolment(design, state)
     for subgroup in range(design.subgroup_count):
         group = state.groups[subgroup]
@@ -41,15 +40,16 @@ def begin(design: Record, state: Record, world: Record, number: int) -> None:
             else:
                 group.open |= sets.only(arm)
         group.recruiting = group.running = group.open
-        group.starting_size, group.adapting, group.stale = sets.size(group.open), False, True
-    _schedule_arrival(state, world)
+        group.starting_size, group.adapting, group.shared_among = sets.size(group.open), False, 0
+    state.stale = True
+    schedule_first_arrival(state, world)
 
 
 @inline_kernel
 def _reset_arm(state: Record, arm: int) -> None:
     own, result = state.arms[arm], state.results[arm]
     own.finished = own.first_patient = 0
-    own.last_patient, own.exposed_until, own.share = MAX_PATIENTS, 0.0, 0.0
+    own.last_patient, own.entries, own.exposure, own.share = MAX_PATIENTS, 0.0, 0.0, 0.0
     result.patients = result.claim_rules = 0
     result.beaten, result.reversed, result.verdict, result.comparator = 0, False, UNDECIDED, NO_ARM
     result.closed_at = result.claimed_at = result.claimed_against = NEVER
@@ -76,38 +76,40 @@ def step(trial: Trial, world: Record) -> None:
         _note_stop(design, state)
         _close_enrolment(design, state)
     elif enrolling:
-        _pause(state, world.pause)
-        if design.allocation.rule != FIXED and state.enrolled >= design.allocation.burn_in:
-            _update(trial)
+        pause(state, world, world.pause)
+        _renew_shares(trial, design.allocation.rule != FIXED and state.enrolled >= design.allocation.burn_in)
 
 
 @inline_kernel
 def _advance(trial: Trial, world: Record) -> bool:
     """Enrol and follow patients until an analysis is due, and say whether it is the final one."""
     design, state = trial.design, trial.state
-    in_order, trigger = world.in_order, design.trigger
-    target = (
-        math.inf if state.looks_taken == design.look_count or state.looks_cancelled else design.looks[state.looks_taken]
-    )
+    last_look = state.looks_taken == design.look_count or state.looks_cancelled
+    trigger, target = design.trigger, math.inf if last_look else design.looks[state.looks_taken]
     look_time = target if trigger == BY_TIME else math.inf
-    outcome_target = target if trigger == BY_OUTCOMES else math.inf
-    event_target = target if trigger == BY_EVENTS else math.inf
-    enrolment_target = target if trigger == BY_ENROLLED else math.inf
+    outcomes = target if trigger == BY_OUTCOMES else math.inf
+    events = target if trigger == BY_EVENTS else math.inf
+    enrolled = target if trigger == BY_ENROLLED else math.inf
     while True:
-        if state.outcomes >= outcome_target or state.events >= event_target or state.enrolled >= enrolment_target:
-            look_time, outcome_target, event_target, enrolment_target = state.now, math.inf, math.inf, math.inf
+        if state.outcomes >= outcomes or state.events >= events or state.enrolled >= enrolled:
+            look_time, outcomes, events, enrolled = state.now, math.inf, math.inf, math.inf
             if world.pause_for_outcomes and state.last_exit > state.now:
                 look_time = state.last_exit
-                _pause(state, look_time - state.now)
+                pause(state, world, look_time - state.now)
         if state.events >= design.max_events:
             state.end_time = min(state.end_time, state.now)
         due = min(look_time, state.end_time) * SAME_MOMENT
-        if state.finished < state.enrolled and next_exit(state, in_order) <= min(due, state.next_arrival * SAME_MOMENT):
-            finish_next(design, state, in_order)
-        elif state.next_arrival <= due and state.next_arrival < math.inf:
-            _arrive(trial, world)
-        else:
+        next_events = min(events, design.max_events if state.events < design.max_events else math.inf)
+        if finish_until(
+            design, state, world.in_order, min(due, state.next_arrival * SAME_MOMENT), outcomes, next_events
+        ):
+            continue
+        if state.next_arrival > due or state.next_arrival == math.inf:
             break
+        # Outcomes can wait while so few enrol that, even if all were known, no analysis would be due.
+        events_short = 0.0 if design.outcome == COUNT and next_events < math.inf else next_events - state.events
+        short = min(outcomes - state.outcomes, events_short) + state.finished
+        _enrol(trial, world, due, min(short, enrolled))
     if state.finished == state.enrolled and state.next_arrival == math.inf:
         return True
     state.now = max(state.now, min(look_time, state.end_time))
@@ -115,84 +117,57 @@ def _advance(trial: Trial, world: Record) -> bool:
 
 
 @inline_kernel
-def _arrive(trial: Trial, world: Record) -> None:
+def _enrol(trial: Trial, world: Record, due: float, most: float) -> None:
+    """Take the next arrival, and those after it until `due`, `most` enrolled, or anything else needs attention."""
     design, state = trial.design, trial.state
     state.now = max(state.now, state.next_arrival)
-    if design.platform and not _open_arms(design, state):
+    if design.platform and not _open_arms(design, state, world):
         return
-    luck, subgroup = LUCK * state.arrivals, 0
-    for other in range(design.subgroup_count - 1):
-        subgroup += random.uniform(state.key, luck + SUBGROUP) >= world.subgroups_up_to[other]
-    group = state.groups[subgroup]
-    if state.enrolled == state.next_update or group.stale:
-        _renew_shares(trial)
-    if design.subgroup_count == 1 or takes_patients(group):
-        patient = state.patients[state.enrolled]
-        patient.arm = arm = assign(design, state, group, random.uniform(state.key, luck + ASSIGNMENT))
-        patient.entry, truth = state.now, world.truth[arm]
-        if world.drift != NO_DRIFT:
-            progress = state.enrolled / max(1, design.max_patients - 1)
-            truth = drifted(design.outcome, world, truth, drift_reached(world, progress, state.now))
-        draw_outcome(design.outcome, world, truth, state.key, luck, patient)
-        admit(design, state, world.in_order)
-        if state.enrolled >= state.next_checkpoint or design.platform:
-            _after_enrolment(design, state, group, arm)
-    state.arrivals += 1
-    if state.next_arrival < math.inf:
-        _schedule_arrival(state, world)
-
-
-@inline_kernel
-def _schedule_arrival(state: Record, world: Record) -> None:
-    state.expected += random.exponential(state.key, LUCK * state.arrivals + ARRIVAL) if world.poisson else 1.0
-    state.next_arrival = arrival_time(world, state.expected) + state.paused_for
-
-
-@inline_kernel
-def _pause(state: Record, length: float) -> None:
-    state.paused_for += length
-    state.next_arrival += length
+    if state.enrolled == state.next_update:
+        state.next_update += design.allocation.update_every
+        refresh(design, state)
+        _renew_shares(trial, True)
+    elif state.stale:
+        refresh(design, state)
+        _renew_shares(trial, False)
+    most = 0 if design.platform else int(min(most, min(state.next_update, state.next_checkpoint)))
+    take_arrivals(design, state, world, due, most)
+    if state.enrolled >= state.next_checkpoint or design.platform:
+        _after_enrolment(design, state)
 
 
 @kernel
-def _open_arms(design: Record, state: Record) -> bool:
+def _open_arms(design: Record, state: Record, world: Record) -> bool:
     """Whether any arm can take the arriving patient. If none can, accrual waits for the next to open."""
-    ready, next_due = False, math.inf
+    ready, next_due = world.given, math.inf
     for subgroup in range(design.subgroup_count):
         group = state.groups[subgroup]
         if group.waiting:
             next_due = min(next_due, open_due_arms(design, state, group, state.now))
         ready |= takes_patients(group)
     if not ready:
-        _pause(state, next_due - state.next_arrival)
+        pause(state, world, next_due - state.next_arrival)
     return ready
 
 
-@kernel
-def _renew_shares(trial: Trial) -> None:
-    design, state = trial.design, trial.state
-    refresh(design, state)
-    if state.enrolled == state.next_update:
-        state.next_update += design.allocation.update_every
-        _update(trial)
-    for subgroup in range(design.subgroup_count):
-        if state.groups[subgroup].stale and takes_patients(state.groups[subgroup]):
-            allocate(trial, state.groups[subgroup])
-
-
 @inline_kernel
-def _update(trial: Trial) -> None:
+def _renew_shares(trial: Trial, update: bool) -> None:
+    """At an update of the adaptive rule, for all; otherwise where the recruiting arms have changed."""
+    state = trial.state
+    state.stale = False
     for subgroup in range(trial.design.subgroup_count):
-        group = trial.state.groups[subgroup]
-        group.adapting = True
-        if takes_patients(group):
+        group = state.groups[subgroup]
+        group.adapting |= update
+        if (update or group.recruiting != group.shared_among) and takes_patients(group):
             allocate(trial, group)
 
 
 @kernel
-def _after_enrolment(design: Record, state: Record, group: Record, arm: int) -> None:
-    if state.results[arm].patients >= design.arms[arm].cap and arm != group.control:
-        stop_recruiting(state, group, sets.only(arm))
+def _after_enrolment(design: Record, state: Record) -> None:
+    for arm in range(design.arm_count if design.platform else 0):
+        group = state.groups[arm // design.width]
+        if state.results[arm].patients >= design.arms[arm].cap and arm != group.control:
+            stop_recruiting(state, group, sets.only(arm))
     count_progress(design, state, state.enrolled)
     if not wants_patients(design, state):
         _close_enrolment(design, state)

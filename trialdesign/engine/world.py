@@ -36,6 +36,9 @@ CURVE = np.dtype(
 WORLD = np.dtype(
     [
         ("key", "u8"),
+        ("given", "?"),  # patients are read from `Simulator.give`'s table, not drawn; `in_order` must be off
+        ("reassign", "?"),  # given patients are randomised afresh
+        ("until", "f8"),  # the final analysis comes at this time at the latest
         ("poisson", "?"),
         ("ramp_up", "f8"),
         ("rate_count", "i8"),

@@ -48,6 +48,7 @@ def fill_assumed_world(world: Record, design: Design) -> None:
 
 
 def _fill_common(world: Record, design: Design, outcome: Outcome, accrual: Accrual) -> None:
+    world["until"] = math.inf
     _fill_accrual(world, accrual)
     delay = outcome.delay
     if isinstance(delay, DelayByOutcome):

@@ -35,7 +35,7 @@ def example_rows(job: Job, number: int) -> Iterator[tuple[Any, ...]]:
             )
             per = summary["exposure" if by_exposure else "outcomes"]
             recruits = state["next_arrival"] < float("inf") and group["recruiting"] >> index & 1
-            share = nan if group["stale"] and recruits else state["arms"][index]["share"] * recruits
+            share = state["arms"][index]["share"] * recruits
             value = state["measured"][leads[0], index] if leads else nan
             bound = record["conditions"][leads[0]]["bounds"][analysis] if leads else nan
             status = "waiting" if group["waiting"] >> index & 1 else REASONS[result["verdict"]]
