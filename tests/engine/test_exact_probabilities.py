@@ -154,6 +154,18 @@ def test_enormous_counts_keep_their_digits():
     assert case.ask(EXCEEDS, control=0, scale=LOG, precise=True) == pytest.approx(wanted, abs=1e-10)
 
 
+@pytest.mark.parametrize("prior", [None, gamma(2, 1, robust=0.2)])
+def test_a_vanishing_dispersion_gives_the_poisson_answer(prior):
+    arms = [(prior, 20_000, 7000, 0, 20_000), (None, 200, 80, 0, 200)]
+    poisson, nearly = (Case("count", arms, dispersion=d).ask(HIGHEST, precise=True) for d in (0.0, 1e-11))
+    assert nearly == pytest.approx(poisson, abs=1e-10)
+
+
+def test_narrow_priors_far_from_zero_keep_their_digits():
+    case = Case("normal", [(normal(1e9, 2**-10), 0), (normal(1e9 + 2**-10, 2**-10), 0)], **SD)
+    assert case.ask(HIGHEST, precise=True)[1] == pytest.approx(special.ndtr(0.5**0.5), abs=1e-10)
+
+
 @pytest.mark.parametrize(("kind", "outcome"), [("normal", SD), ("count", {}), ("count", {"dispersion": 0.5})])
 def test_arms_with_an_improper_prior_and_no_data(kind, outcome):
     case = Case(kind, [(None, 0), (None, 5, 4, 3, 5), (None, 0), (None, 5, 7, 3, 5)], **outcome)

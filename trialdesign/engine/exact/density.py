@@ -1,4 +1,7 @@
-"""The tracks' densities at the nodes, and the integrals that a job forms from them. Both quadrature rules use these."""
+"""The tracks' densities at the nodes, and the integrals that a job forms from them. Both quadrature rules use these.
+
+Nodes are a base plus small offsets. The kernels that subtract a large base first must not have their sums reordered.
+"""
 
 import math
 
@@ -12,7 +15,7 @@ from trialdesign.engine.solver import BINARY, LOG, NORMAL
 NEGLIGIBLE = 1e-15  # parts of less weight are left out of probabilities
 
 
-@vector_kernel
+@fused_kernel
 def place_nodes(state: Record, side: Record, nodes: int) -> float:
     """Put the nodes on the link scale, at the value returned + state.x."""
     base, bend, floor = state.base, side.bend, side.floor
@@ -29,7 +32,7 @@ def place_nodes(state: Record, side: Record, nodes: int) -> float:
     return side.shift
 
 
-@vector_kernel
+@fused_kernel
 def fill_basis(state: Record, anchor: float, start: float, nodes: int) -> None:
     """The functions of which log densities are sums, as changes from `anchor` to anchor + start + state.x."""
     for i in range(nodes):
@@ -44,7 +47,7 @@ def fill_basis(state: Record, anchor: float, start: float, nodes: int) -> None:
             state.growth[i] = min(scale * exp_and_expm1(state.step[i])[1], 1e300)  # it may be multiplied by 0
 
 
-@vector_kernel
+@fused_kernel
 def fill_logs(state: Record, part: Record, anchor: float, level: float, nodes: int) -> None:
     """The part's log density at the nodes, given that it is `level` at the basis's anchor."""
     successes, failures, rate, half = part.successes, part.failures, part.rate, part.precision / 2
@@ -75,15 +78,6 @@ def add_density(state: Record, track: int, first: bool, rough: bool, nodes: int)
             row[PADDING + i] = (0.0 if first else row[PADDING + i]) + value
 
 
-@fused_kernel
-def _binary_deviation(step: float, p: float, q: float, logarithmic: bool) -> float:
-    log_p, log_q = logistic_change(step, p, q)
-    difference = (p if p < 0.5 else -q) * exp_and_expm1(log_p if p < 0.5 else log_q)[1]
-    if logarithmic:
-        return log_p if abs(log_p) > 0.1 else log_of(1 + difference / p, difference / p)
-    return difference
-
-
 @vector_kernel
 def fill_deviations(state: Record, part: Record, nodes: int) -> float:
     """g(θ) at each of state.step from the part's mode, less its value there, in a unit of about the SD or less.
@@ -98,7 +92,8 @@ def fill_deviations(state: Record, part: Record, nodes: int) -> float:
             state.deviation[i] = state.step[i]
     elif state.outcome == BINARY:
         for i in range(nodes + 1):
-            state.deviation[i] = _binary_deviation(state.step[i], p, q, logarithmic)
+            log_p = logistic_change(state.step[i], p, q)[0]
+            state.deviation[i] = log_p if logarithmic else p * exp_and_expm1(log_p)[1]
     else:
         for i in range(nodes + 1):
             state.deviation[i] = scale * exp_and_expm1(min(state.step[i], 300.0))[1]

@@ -6,6 +6,7 @@ import numpy as np
 
 from trialdesign.engine.jit import fused_kernel, kernel
 
+LARGEST_EXPONENT = 700.0  # exp treats anything larger as this
 _LOG_2 = math.log(2)
 _ROOT_HALF_BITS = int(np.float64(math.sqrt(0.5)).view(np.int64))
 _INTEGERS = 2.0**52  # adding this leaves a whole number in a float's lowest bits
@@ -16,7 +17,7 @@ _INTEGERS_BITS = int(np.float64(_INTEGERS).view(np.int64))
 def _reduce(x: float) -> tuple[float, float]:
     """exp(x) = the first × exp(the second), which is within ±0.35. The first is 0 below the range of floats."""
     x = x if x > -709.0 else -709.0
-    x = x if x < 700.0 else 700.0
+    x = x if x < LARGEST_EXPONENT else LARGEST_EXPONENT
     twos = np.rint(x * (1 / _LOG_2))
     bits = np.float64(twos + (_INTEGERS + 1023)).view(np.int64) << 52
     return np.int64(bits).view(np.float64), x - twos * _LOG_2  # type: ignore[return-value]
@@ -62,6 +63,6 @@ def log_of(value: float, excess: float) -> float:
 @kernel
 def logistic(x: float) -> tuple[float, float]:
     """p and 1 − p at log odds x. Neither is quite 0."""
-    small = math.exp(-min(abs(x), 700.0))
+    small = math.exp(-min(abs(x), LARGEST_EXPONENT))
     large = 1 / (1 + small)
     return (large, small * large) if x > 0 else (small * large, large)

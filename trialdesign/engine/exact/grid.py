@@ -74,6 +74,7 @@ def _add_peaks(state: Record, side: Record, part: Record) -> None:
 def _plan(state: Record, fineness: float) -> tuple[float, float, float, int]:
     """Node i will be at state.base + scale × sinh(first + i × step). Returns those and the number of nodes, or 0."""
     low, high, narrowest, state.peak_count = math.inf, -math.inf, math.inf, 0
+    arm_depth = _DEPTH + min(state.track_count / 8, 4.0)  # the tails left out add up
     for index in range(state.track_count):
         track = state.tracks[index]
         side = state.sides[track.side]
@@ -83,7 +84,7 @@ def _plan(state: Record, fineness: float) -> tuple[float, float, float, int]:
                 continue
             if part.width > _WIDEST and state.outcome != NORMAL:
                 return 0.0, 0.0, 0.0, 0
-            depth = _DEPTH if track.last == 1 else max(_DEPTH + 1 + math.log(part.weight), 4.0)
+            depth = arm_depth if track.last == 1 else max(arm_depth + 1 + math.log(part.weight), 4.0)
             low = min(low, on_axis(side, reach(part, -1.0, depth), part.width, _DEPTH))
             high = max(high, on_axis(side, reach(part, 1.0, depth), part.width, _DEPTH))
             _add_peaks(state, side, part)
@@ -200,7 +201,7 @@ def sum_on_grid(state: Record) -> bool:
     """Do the job to a few parts in 1e7, or return False. Only mixtures and arms on a bent side need be weighed."""
     rivals = state.track_count if state.job in (CONTEST, RANGE) else 2
     # The highest of many arms is narrower than any of them.
-    fineness = _FINENESS / math.sqrt(math.sqrt(math.sqrt(rivals)))
+    fineness = _FINENESS / math.sqrt(math.sqrt(math.sqrt(rivals * max(rivals / 8, 1.0))))
     for _ in range(2):
         scale, first, step, nodes = _plan(state, fineness)
         if nodes == 0:

@@ -2,7 +2,7 @@
 
 import math
 
-from trialdesign.engine.exact.elementary import exp_and_expm1, log_of, logistic
+from trialdesign.engine.exact.elementary import LARGEST_EXPONENT, exp_and_expm1, log_of, logistic
 from trialdesign.engine.exact.functions import log_beta_area, log_gamma_area
 from trialdesign.engine.exact.layout import BETA, GAMMA, GAUSSIAN, IMPROPER, OTHER, STUDENT
 from trialdesign.engine.jit import Record, fused_kernel, kernel
@@ -11,11 +11,11 @@ from trialdesign.engine.solver import BINARY, NORMAL
 
 @fused_kernel
 def logistic_change(step: float, p: float, q: float) -> tuple[float, float]:
-    """The changes in log p and log q when the log odds move by `step`."""
-    rising, falling = (p, q) if step > 0 else (q, p)
-    decay, excess = exp_and_expm1(-abs(step))
-    gain = -log_of(rising + falling * decay, falling * excess)
-    return (gain, gain - step) if step > 0 else (gain + step, gain)
+    """The changes in log p and log q when the log odds move by `step`, each to full relative accuracy."""
+    rise = step if p < q else -step  # of the smaller of the two
+    excess = (p if p < q else q) * exp_and_expm1(rise)[1]
+    larger = -log_of(1 + excess, excess) - (rise - LARGEST_EXPONENT if rise > LARGEST_EXPONENT else 0.0)
+    return (larger + rise, larger) if p < q else (larger, larger + rise)
 
 
 @fused_kernel
