@@ -16,8 +16,8 @@ from trialdesign.engine.special import normal_quantile
 
 BITS = 14
 MOST_DRAWS = 1 << BITS
-FEWEST_DRAWS = 2_048
-WANTED_EFFECTIVE_DRAWS = 1_500  # the draws double until they are worth so many
+_FEWEST_DRAWS = 2_048
+_WANTED_EFFECTIVE_DRAWS = 1_500  # the draws double until they are worth so many
 LEAST_EFFECTIVE_DRAWS = 1_000  # fewer than this, from the most draws, is failure
 
 _NODES = 32
@@ -141,6 +141,8 @@ def sample(density: Density, model: Record, work: Record, key: Key, draws: Float
     level = fit.logs[0]
     for axis in range(fit.parameters):
         _bend(density, model, work, axis)
+    # Sobol's points gain less on random ones as the parameters of interest grow in number.
+    wanted = _WANTED_EFFECTIVE_DRAWS * (1 if work.focus < 6 else 2 if work.focus < 10 else 4 if work.focus < 20 else 8)
     count, total, squares = 0, 0.0, 0.0
     while count < MOST_DRAWS:
         _propose(work, key, count // BATCH)
@@ -151,8 +153,8 @@ def sample(density: Density, model: Record, work: Record, key: Key, draws: Float
             for slot in range(BATCH):
                 target[slot] = source[slot]
         count, total, squares = count + BATCH, total + added, squares + added_squares
-        balanced = count >= FEWEST_DRAWS and count & (count - 1) == 0
-        if balanced and total * total > WANTED_EFFECTIVE_DRAWS * squares:
+        balanced = count >= _FEWEST_DRAWS and count & (count - 1) == 0
+        if balanced and total * total > wanted * squares:
             break
     for draw in range(count):
         weights[draw] *= 1 / total

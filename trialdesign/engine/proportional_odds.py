@@ -33,6 +33,7 @@ TABLE = np.dtype(
         ("odds", "f8", (_ROWS, BATCH)),
         ("anchor", "f8", (BATCH,)),
         ("mean", "f8", (BATCH,)),
+        ("scratch", "f8", (BATCH,)),
         ("below", "f8", (BATCH,)),
         ("above", "f8", (BATCH,)),
     ]
@@ -66,47 +67,61 @@ def tabulate(table: Record, data: Record, patients: Record, first_arm: int) -> K
     return key
 
 
+# The loops below vectorise only while they are short and their index is unsigned.
+@vector_kernel
+def _exponentiate(values: Floats, count: int, out: Floats) -> None:
+    for slot in range(np.uintp(count)):
+        out[slot] = exp_and_expm1(values[slot])[0]
+
+
 @vector_kernel
 def _effect_terms(table: Record, points: Floats, count: int, out: Floats) -> None:
     """Start `out` with the effects' prior and every power of B, and keep each row's B."""
     arms, anchor, mean = table.arms, table.anchor, table.mean
-    for slot in range(count):
+    for slot in range(np.uintp(count)):
         anchor[slot] = mean[slot] = out[slot] = 0.0
     for arm in range(1, arms):
         share, effect = table.shares[arm], points[arm - 1]
-        for slot in range(count):
+        for slot in range(np.uintp(count)):
             anchor[slot] += share * effect[slot]
-            mean[slot] += effect[slot] / arms
+        for slot in range(np.uintp(count)):
+            mean[slot] += effect[slot] * (1 / arms)
     for row in range(arms + 1):
         effect = points[row - 1] if 0 < row < arms else mean[:]
-        present, odds = 1.0 if row else 0.0, table.odds[row]
+        present, log_odds = 1.0 if row else 0.0, table.scratch
         power = table.sizes[row] - table.counts[row, table.categories - 1]
-        for slot in range(count):
-            own = present * effect[slot]
-            odds[slot] = exp_and_expm1(anchor[slot] - own)[0]
-            out[slot] += power * (anchor[slot] - own) - (own - mean[slot]) ** 2 / (2 * EFFECT_SD**2)
+        for slot in range(np.uintp(count)):
+            log_odds[slot] = anchor[slot] - present * effect[slot]
+        for slot in range(np.uintp(count)):
+            own = anchor[slot] - log_odds[slot] - mean[slot]
+            out[slot] += power * log_odds[slot] - own * own * (0.5 / EFFECT_SD**2)
+        _exponentiate(log_odds, count, table.odds[row])
 
 
 @vector_kernel
 def log_density(table: Record, points: Floats, count: int, out: Floats) -> None:
     _effect_terms(table, points, count, out)
-    below, above, remaining = table.below, table.above, 0.0
-    for slot in range(count):
+    below, above, odds, remaining = table.below, table.above, table.scratch, 0.0
+    for slot in range(np.uintp(count)):
         below[slot], above[slot] = 0.0, 1.0
     for category in range(table.categories):
         remaining += table.pooled[category]
     for cut in range(table.categories - 1):
         step, here = points[table.arms - 1 + cut], table.pooled[cut]
-        for slot in range(count):
-            odds = exp_and_expm1(step[slot])[0]
-            out[slot] += here * step[slot] - remaining * log_of(1 + odds, odds)
-            above[slot] /= 1 + odds
-            below[slot] += above[slot] * odds
+        for slot in range(np.uintp(count)):
+            out[slot] += here * step[slot]
+        _exponentiate(step, count, odds)
+        for slot in range(np.uintp(count)):
+            out[slot] -= remaining * log_of(1 + odds[slot], odds[slot])
+        for slot in range(np.uintp(count)):
+            above[slot] /= 1 + odds[slot]
+        for slot in range(np.uintp(count)):
+            below[slot] += above[slot] * odds[slot]
         remaining -= here
         for row in range(table.arms + 1):
             power, ratio = table.counts[row, cut] + table.counts[row, cut + 1], table.odds[row]
             if power:
-                for slot in range(count):
+                for slot in range(np.uintp(count)):
                     scale = above[slot] + below[slot] * ratio[slot]
                     out[slot] -= power * log_of(scale, scale - 1)
 
