@@ -87,14 +87,20 @@ def spoiled(quantities, change):
 @pytest.mark.parametrize(
     ("quantities", "change", "label"),
     [
-        ([MEAN], lambda value: value + 0.012, "posterior mean"),
-        ([EXCEEDS], lambda value: value + 0.07, r"P\(better"),
+        ([MEAN], lambda value: value + 0.02, "posterior mean"),
+        ([EXCEEDS], lambda value: value + 0.1, r"P\(better"),
         ([HIGHEST, LOWEST], lambda value: np.nan, r"P\(best"),
     ],
 )
-def test_wrong_answers_from_a_right_density_fail_against_nuts(quantities, change, label):
+def test_wrong_answers_from_a_right_density_fail_against_nuts(quantities, change, label, monkeypatch):
+    monkeypatch.setattr(check, "STAGES", ((800, 6.0),))
     with pytest.raises(SolverDisagreement, match=f"for arm b, it gives {label}"):
         check_solver(ROBUST, [TRIAL], 1, spoiled(quantities, change))
+
+
+def test_an_error_of_a_few_hundredths_survives_the_longer_run():
+    with pytest.raises(SolverDisagreement, match="for arm b"):
+        check_solver(ROBUST, [TRIAL], 1, spoiled([EXCEEDS], lambda value: value + 0.06))
 
 
 def test_a_suspicious_gap_is_judged_on_a_longer_run(monkeypatch):

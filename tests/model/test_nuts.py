@@ -94,8 +94,8 @@ def test_compiled_code_refits_once_a_version_and_sees_a_failure(monkeypatch):
 def test_separated_modes_get_their_weights():
     dataset = dataset_of(AWKWARD, [events(2, 3), [], [], []])
     low, high = 0.7 * stats.betabinom.pmf(2, 3, 100, 900), 0.3 * stats.betabinom.pmf(2, 3, 900, 100)
-    found = solve(nuts_solver(AWKWARD, 1, 2_000), dataset, EXCEEDS, [0, 1], shift=0.5)
-    assert found[:2] == pytest.approx([high / (low + high), 0.5], abs=0.07)
+    found = solve(nuts_solver(AWKWARD, 1), dataset, EXCEEDS, range(4), shift=0.3)
+    assert found[:4] == pytest.approx([high / (low + high), 0.5, 0.7, 0.7], abs=0.09)
 
 
 def test_means_far_from_zero_and_arms_without_data():

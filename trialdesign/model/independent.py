@@ -134,10 +134,12 @@ def free_coordinates(design: Design, values: Values, cell: int, link: Array) -> 
 
 def regions(design: Design, values: Values, cell: int) -> list[Landmark]:
     """Wherever a mode may hide: at each part of the prior, at the data, and between the two."""
-    parts = _priors(design)[cell]
+    parts = components(design.arms[design.cells[cell].arm].prior, design.outcome)
+    if is_improper(parts[0]):
+        return [Landmark(values["centre"][cell], values["spread"][cell])]
     found = [landmarks.of_posterior(part, design.outcome, values, cell) for part in parts]
     centre, precision = rough_likelihood(design.outcome, values, cell)
-    if precision and design.outcome.type == "normal" and not is_improper(parts[0]):
+    if precision and design.outcome.type == "normal":
         found += [*map(landmarks.of_prior, parts), Landmark(centre, precision**-0.5)]
     return found
 
@@ -155,12 +157,11 @@ def _is_awkward(design: Design, parts: tuple[Component, ...]) -> bool:
 def _blocks(design: Design, values: Values) -> list[Block]:
     blocks = []
     for cell, parts in enumerate(_priors(design)):
-        if _is_awkward(design, parts):
-            centres, spreads = np.transpose(regions(design, values, cell))
-            coordinates, points, _ = free_coordinates(design, values, cell, centres)
-            widths = np.ones_like(points)
-            widths[:, 0] = spreads / values["spread"][cell]
-            blocks.append(Block(coordinates, points, widths))
+        centres, spreads = np.transpose(regions(design, values, cell))
+        coordinates, points, _ = free_coordinates(design, values, cell, centres)
+        widths = np.ones_like(points)
+        widths[:, 0] = spreads / values["spread"][cell]
+        blocks.append(Block(coordinates, points, widths, _is_awkward(design, parts)))
     return blocks
 
 

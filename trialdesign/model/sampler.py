@@ -26,6 +26,7 @@ from trialdesign.protocol.design import Design
 
 _TUNE = 150  # once for all chains: the model is already standardised
 _BURN_IN = 20  # each further chain's, from a start of its own
+_SHORT_STEP = 0.2  # in posterior SDs
 _MAX_DEPTH = 6  # bounds the cost of a posterior on which NUTS is lost anyway
 
 
@@ -88,7 +89,7 @@ class Sampler:
         point, step = self._start.data, self._step(rng)
         count = _TUNE + chains * (_BURN_IN + draws)
         blocks = self._structure.blocks(self._design, self._values)
-        jumps = [Jump(block, self.density, point, count, rng) for block in blocks]
+        jumps = [Jump(block, self.density, point, count, rng) for block in blocks if block.awkward]
 
         def advance(point: Array, steps: int) -> tuple[Array, int]:
             path, divergences = np.empty((steps, self.size)), 0
@@ -103,6 +104,8 @@ class Sampler:
 
         tuned, _ = advance(point, _TUNE)
         step.stop_tuning()
+        if step.step_adapt.current(False) < _SHORT_STEP:  # one narrow mode or steep wall slows every coordinate
+            jumps += [Jump(block, self.density, tuned[-1], count, rng) for block in blocks if not block.awkward]
         starts = [tuned[-1], *(advance(self._scattered(tuned, rng), _BURN_IN)[0][-1] for _ in range(chains - 1))]
         paths, divergences = zip(*(advance(start, draws) for start in starts), strict=True)
         return np.array(paths), int(sum(divergences))

@@ -23,14 +23,15 @@ UNBOUNDED = "unbounded"  # data, if the model has improper priors: 1 for a cell 
 
 
 class Block(NamedTuple):
-    """Free coordinates, counted in the order of declaration, whose posterior NUTS alone may not cover.
+    """Free coordinates, counted in the order of declaration, that can jump together.
 
-    Each row of `centres` and `spreads` marks a region that may hold some of it.
+    Each row of `centres` and `spreads` marks a region that may hold some of their posterior.
     """
 
     coordinates: list[int]
     centres: Array
     spreads: Array
+    awkward: bool  # NUTS alone may not cover it. Other blocks jump only if NUTS's steps turn out short
 
 
 def no_blocks(design: Design, values: Values) -> list[Block]:
