@@ -10,7 +10,7 @@ from trialdesign.study.runner import Runner
 from trialdesign.study.selection import select
 from trialdesign.study.simulation import simulate
 
-HOSTILE = "<img src=//x.invalid/a onerror=alert(1)></text></svg>'\"]; {{ 7*7 }} & \\"
+HOSTILE = "<img src=x onerror=alert(1)></text></svg>'\"]; {{ 7*7 }} & \\"
 LONG = "a name that goes on for far longer than any sensible person would ever let it "
 
 

@@ -2,6 +2,7 @@
 
 A figure is a grid of panels whose titles and legend are HTML, so they wrap on any screen and never overlap.
 Users' text reaches Vega only as data, never in a field name, title or expression.
+`debug_mode(False)` stops Altair checking each part against its schema, which costs more than drawing.
 """
 
 import math
@@ -11,19 +12,20 @@ from typing import Any, NamedTuple
 
 import altair as alt
 import vl_convert
+from altair.utils.schemapi import debug_mode
 from markupsafe import Markup
 
 from trialdesign.report.numbers import Z
 from trialdesign.report.palette import Style
 
-WIDTH, HEIGHT = 264, 200
+WIDTH, HEIGHT = 208, 150  # of the plotting area; the page scales the whole to its column
+LABELLED_WIDTH = 252  # where labels lie inside the plotting area
 INK = "#3b4450"
 THEME = {
     "font": "Helvetica, Arial, Liberation Sans, sans-serif",
     "aria": False,
     "background": "transparent",
     "padding": 4,
-    "autosize": {"type": "fit", "contains": "padding"},
     "view": {"stroke": None},
     "axis": {
         **{"labelColor": INK, "labelFontSize": 11, "labelOverlap": True, "labelSeparation": 6, "labelFlush": True},
@@ -66,6 +68,7 @@ class Series(NamedTuple):
     mcse: Iterable[float] | None = None
 
 
+@debug_mode(False)
 def lines(series: Iterable[Series], x: Axis, y: Axis, steps: bool = False, points: bool = False) -> Markup:
     """A line for each series, in a band where it has errors. The first is drawn on top."""
     rows = _rows(reversed(list(series)))
@@ -80,6 +83,7 @@ def lines(series: Iterable[Series], x: Axis, y: Axis, steps: bool = False, point
     return svg(layers, rows)
 
 
+@debug_mode(False)
 def bars(series: Sequence[Series], x: Axis, y: Axis) -> Markup:
     """Bars with whiskers, side by side around each whole number of x."""
     rows, width = _rows(series), 0.8 / len(series)
@@ -91,6 +95,7 @@ def bars(series: Sequence[Series], x: Axis, y: Axis) -> Markup:
     return svg([columns.encode(y=_position(alt.Y, "y", y)), whiskers.encode(y=_position(alt.Y, "low", y))], rows)
 
 
+@debug_mode(False)
 def dots(series: Sequence[Series], labels: Sequence[str], value: Axis) -> Markup:
     """Dots with whiskers, in a row under each label. A series' x is the place of its label, and its y the value."""
     rows, pitch = _rows(series), 22 + 5 * len(series)
@@ -100,13 +105,13 @@ def dots(series: Sequence[Series], labels: Sequence[str], value: Axis) -> Markup
     dividers = {"values": [place * pitch for place in range(len(labels))], "labels": False, "title": None}
     down = alt.Y("place:Q", scale={"domain": [len(labels) * pitch, 0], "nice": False}, axis=dividers)
     base = _base().encode(y=down)
-    names = alt.Chart().mark_text(align="left", x=0, fontSize=11, limit=WIDTH - 16, color=INK)
+    names = alt.Chart().mark_text(align="left", x=0, fontSize=11, limit=LABELLED_WIDTH, color=INK)
     layers = [
         base.mark_rule(strokeWidth=1.5, clip=True).encode(x=_position(alt.X, "low", value), x2="high:Q"),
         base.mark_circle(size=42, opacity=1).encode(x=_position(alt.X, "y", value)),
         names.encode(y=down, text="label:N").transform_filter("isValid(datum.label)"),
     ]
-    return svg(layers, rows, len(labels) * pitch + 44)
+    return svg(layers, rows, LABELLED_WIDTH, len(labels) * pitch)
 
 
 def reach(series: Iterable[Series]) -> tuple[float, float]:
@@ -114,9 +119,9 @@ def reach(series: Iterable[Series]) -> tuple[float, float]:
     return 0.0, 1.04 * max((row["high"] for row in _rows(series)), default=0.0) or 1.0
 
 
-def svg(layers: Sequence[Any], rows: list[dict[str, Any]], height: int = HEIGHT) -> Markup:
-    """Altair layers over shared rows. Checking against the schema would cost more than drawing."""
-    spec = alt.layer(*layers, data={"name": "rows"}, width=WIDTH, height=height).to_dict(validate=False)
+def svg(layers: Sequence[Any], rows: list[dict[str, Any]], width: int = WIDTH, height: int = HEIGHT) -> Markup:
+    """Altair layers over shared rows."""
+    spec = alt.layer(*layers, data={"name": "rows"}, width=width, height=height).to_dict(validate=False)
     spec |= {"config": THEME, "datasets": {"rows": rows}}
     return Markup(vl_convert.vegalite_to_svg(spec, allowed_base_urls=[]))
 

@@ -66,11 +66,13 @@ def _figure(error: float, trials: int) -> str:
 
 
 def _interval(row: Row) -> str:
-    """Rounded outwards and as fine as alpha, so that it never seems to contradict the verdict."""
-    mcse = 100 * (row.upper - row.lower) / (2 * numbers.Z)
-    places = max(numbers.decimals(100 * row.upper, mcse), numbers.decimals(100 * row.alpha, 0))
-    scale = 10**places
-    lower, upper = math.floor(100 * row.lower * scale) / scale, math.ceil(100 * row.upper * scale) / scale
+    """Rounded outwards, and with a further digit wherever fewer would seem to contradict the verdict."""
+    low, high, alpha = 100 * row.lower, 100 * row.upper, 100 * row.alpha
+    coarsest = max(numbers.decimals(high, (high - low) / (2 * numbers.Z)), 0)
+    for places in range(coarsest, coarsest + 6):
+        lower, upper = math.floor(low * 10**places) / 10**places, math.ceil(high * 10**places) / 10**places
+        if (lower > alpha, upper <= alpha) == (low > alpha, high <= alpha):
+            break
     return f"{numbers.fixed(lower, places)}% to {numbers.fixed(upper, places)}%"
 
 
@@ -161,6 +163,9 @@ def _with_other_scenarios(view: View, name: str, finding: Finding) -> Finding:
         f"{_figure(worst.estimate, results.trials)}: above alpha{'' if clear else ', though within Monte Carlo error'}."
     )
     finding = replace(finding, sentences=(*finding.sentences, sentence + more))
+    if finding.tone == "good" and not clear:
+        doubt = ", but may not outside the null scenarios"
+        return replace(finding, tone="open", status=finding.status + doubt, brief=finding.brief + doubt)
     if not clear or finding.tone == "bad":
         return finding
     status = f"exceeds the alpha of {percent(design.trial.alpha)} outside the null scenarios"

@@ -32,7 +32,7 @@ def spread(items: Sequence[Item], most: int) -> list[Item]:
     """At most so many, evenly spaced from the first to the last."""
     if len(items) <= most:
         return list(items)
-    return [items[round(step * (len(items) - 1) / max(most - 1, 1))] for step in range(most)]
+    return [items[round(step * (len(items) - 1) / (most - 1)) if most > 1 else -1] for step in range(most)]
 
 
 def some_of(items: Iterable[str], most: int = 4) -> str:

@@ -11,6 +11,8 @@ def build(view: View) -> Section | None:
         return None
     designs = view.results.designs
     adaptive = view.designs_where(lambda design: design.allocation.rule != "fixed")
+    if not (adaptive or view.stopping_designs or view.design.is_platform):
+        return None
     main, further = (adaptive or [view.lead])[0], adaptive[1:]
     groups = spread(range(len(view.subgroups) or 1), PANELS)
     scenarios = view.featured(2 if len(groups) > 1 else PANELS)

@@ -1,6 +1,8 @@
 """The designs in sentences, with the numbers that each rule is held to."""
 
 from collections.abc import Iterator
+from dataclasses import replace
+from itertools import groupby
 from typing import NamedTuple
 
 from trialdesign.plan.levels import bounds_by_analysis
@@ -41,16 +43,24 @@ def build(view: View) -> Section:
     }
     # How this run was simulated is told with how to reproduce it.
     first = [paragraph for paragraph in words.pop(view.lead) if paragraph.heading != "Simulation"]
-    described = [Described(view.lead, first, [], _bounds(view.design))]
+    first_bounds = _bounds(view.design)
+    described = [Described(view.lead, first, [], first_bounds)]
     for name, paragraphs in words.items():
         design, headings = results.designs[name], {paragraph.heading for paragraph in paragraphs}
         dropped = [paragraph.heading.lower() for paragraph in first if paragraph.heading not in headings]
         bounds = _bounds(design)
-        repeats = (bounds.head, bounds.rows) == (_bounds(view.design).head, _bounds(view.design).rows)
-        own = [paragraph for paragraph in paragraphs if paragraph not in first]
+        repeats = bounds == replace(first_bounds, caption=bounds.caption)
+        own = [_news(paragraph, first[0]) for paragraph in paragraphs if paragraph not in first]
         described.append(Described(name, own, dropped, None if repeats else bounds))
     note = subset_note(len(described), len(results.designs), "designs, here and in the sections that follow")
     return section("design", "The design", {"designs": described, "note": note})
+
+
+def _news(paragraph: Paragraph, opening: Paragraph) -> Paragraph:
+    """The opening paragraph lists every arm, so where it only gains a sentence the rest is not told twice."""
+    if set(opening.sentences) < set(paragraph.sentences):
+        return Paragraph(paragraph.heading, tuple(new for new in paragraph.sentences if new not in opening.sentences))
+    return paragraph
 
 
 def quantity_name(condition: Condition) -> str:
@@ -74,9 +84,18 @@ def _columns(design: Design) -> Iterator[tuple[str, list[float]]]:
 
 def _bounds(design: Design) -> Table:
     (trigger, looks), columns = design.schedule, list(_columns(design))
-    moments = [[f"Look {place:,}", number(look)] for place, look in enumerate(looks, 1)] + [["Final", "at the end"]]
-    shown = spread(range(design.analyses), ANALYSES)
-    rows = [[*moments[index], *(numbers.bound(bounds[index]) for _, bounds in columns)] for index in shown]
+    cells = [[numbers.bound(bounds[index]) for _, bounds in columns] for index in range(design.analyses)]
+    # A long schedule gets one row for each run of looks that share their bounds.
+    alike = groupby(range(len(looks)), key=lambda index: cells[index] if len(looks) > ANALYSES else index)
+    runs = [spread(list(run), 2) for _, run in alike]
+    rows = [
+        [
+            f"Look{'s' * (len(run) > 1)} " + " to ".join(f"{index + 1:,}" for index in run),
+            " to ".join(number(looks[index]) for index in run),
+            *cells[run[0]],
+        ]
+        for run in spread(runs, ANALYSES)
+    ]
     head = ["Analysis", TRIGGERS[trigger] if looks else "When", *(heading for heading, _ in columns)]
-    note = subset_note(len(shown), design.analyses, "analyses")
-    return trimmed(f"Bounds by analysis: {design.name}", head, rows, 2, note)
+    note = subset_note(len(rows), len(runs), "sets of interim bounds")
+    return trimmed(f"Bounds by analysis: {design.name}", head, [*rows, ["Final", "at the end", *cells[-1]]], 2, note)

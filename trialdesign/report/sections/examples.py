@@ -34,14 +34,16 @@ def build(view: View) -> Section | None:
         tables[title] = _table(view, title, rows)
         if view.design.analyses > 1 and rows.observed.notna().any():
             panels.append(_panel(view, title, rows))
-    figure = charts.Figure(f"Example trials: {view.lead}", panels, view.arm_legend)
+    note = f"The lines are those of the subgroup “{view.subgroups[0]}”." if view.subgroups else ""
+    figure = charts.Figure(f"Example trials: {view.lead}", panels, view.arm_legend, note)
     return section("examples", "Example trials", {"figure": figure, "tables": tables})
 
 
 def _panel(view: View, title: str, rows: pd.DataFrame) -> charts.Panel:
     design, shown = view.design, rows[rows.analysis.isin(spread(list(rows.analysis.unique()), POINTS))]
+    charted = design.cells[: len(design.arms)]
     cells, values = shown.arm.to_numpy(), shown[["analysis", "observed"]].to_numpy(float)
-    series = [charts.Series(view.arm_styles[cell.arm], *values[cells == cell.name].T) for cell in design.cells]
+    series = [charts.Series(view.arm_styles[cell.arm], *values[cells == cell.name].T) for cell in charted]
     series.sort(key=lambda each: each.style == palette.BACKGROUND)
     last = int(rows.analysis.max())
     x = charts.Axis("Analysis", (0.7, last + 0.3), ",d", {n: f"{n:,}" for n in spread(range(1, last + 1), 5)})

@@ -7,6 +7,7 @@ from trialdesign.report.page import Section, section
 from trialdesign.report.view import View, subset_note
 from trialdesign.study.benchmark_rate import lai_robbins_rate
 
+HEADROOM = 4  # by how many times the rate may stretch a chart
 UNITS = {
     "binary": "expected good outcomes lost",
     "normal": "the outcome's units",
@@ -48,11 +49,12 @@ def _panel(view: View, scenario: str, rate: float | None) -> charts.Panel:
         series.append(charts.Series(style, *np.vstack([np.zeros(3), values]).T))
     most, top = max(max(each.x) for each in series), charts.reach(series)[1]
     note = ""
-    if rate:
+    if rate and rate * np.log(most) > HEADROOM * top:
+        note = f"The Lai–Robbins rate, {numbers.plain(rate, 3)} × ln(patients), lies far above this chart."
+    elif rate:
         patients = np.geomspace(1, most, 40)
         series.append(charts.Series(palette.REFERENCE, patients, rate * np.log(patients)))
-        end = 1.04 * rate * np.log(most)
-        top = max(top, end) if end < 3 * top else top
-        note = f"Lai–Robbins: {numbers.plain(rate, 3)} × ln(patients){', which leaves the chart' * bool(end > top)}."
+        top = charts.reach(series)[1]
+        note = f"Lai–Robbins: {numbers.plain(rate, 3)} × ln(patients)."
     x, y = charts.Axis("Patients enrolled", (0, most), ",d"), charts.Axis("Mean regret so far", (0, top))
     return charts.Panel(view.scenarios[scenario], charts.lines(series, x, y), note)

@@ -14,9 +14,17 @@ QUANTILES = {"q10": "10th", "q25": "25th", "median": "Median", "q75": "75th", "q
 
 def build(view: View) -> Section:
     sizes = view.results.sample_sizes
-    varies = bool(sizes.groupby("design").patients.nunique().max() > 1)
-    context = {"figure": _figure(view) if varies else None, "table": _table(view)}
+    varies = bool(sizes.groupby(["design", "scenario"]).patients.nunique().max() > 1)
+    context = {
+        "figure": _figure(view) if varies else None,
+        "table": _table(view) if varies or _timing_varies(view) else None,
+    }
     return section("sample_size", "Sample size and duration", context)
+
+
+def _timing_varies(view: View) -> bool:
+    metrics = view.results.metrics
+    return bool((metrics.mcse[metrics.metric == "duration"] > 0).any())
 
 
 def _figure(view: View) -> charts.Figure:

@@ -4,11 +4,11 @@ from trialdesign.protocol import describe_scenario
 from trialdesign.report.page import Section, section
 from trialdesign.report.view import View
 
-MOST = 60
+TRUTHS = 300
 
 
 def build(view: View) -> Section:
-    results, shown = view.results, view.featured(MOST)
+    results, shown = view.results, view.fitting(max(len(view.design.cells), 5), TRUTHS)
     described = [
         (view.scenarios[name], name, describe_scenario(results.protocol, results.scenarios[name])) for name in shown
     ]

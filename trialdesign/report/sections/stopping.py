@@ -85,8 +85,10 @@ def _figure(view: View, design: str) -> charts.Figure:
         for scenario, own in shares.items()
     }
     pooled = any(len(span) > 1 for span in spans.values())
-    ticks = [name if name == "Final" or not pooled else f"≤{span[-1]}" for name, span in spans.items()]
-    x = charts.Axis("Looks, in spans" if pooled else "Look", (-0.5, len(spans) - 0.5), ticks=dict(enumerate(ticks)))
+    ticks = [name.rpartition("–")[2] for name in spans]
+    x = charts.Axis(
+        "Last look of each span" if pooled else "Look", (-0.5, len(spans) - 0.5), ticks=dict(enumerate(ticks))
+    )
     y = charts.Axis("Trials ending", charts.reach(each for own in bars.values() for each in own), "~%")
     panels = [charts.Panel(view.scenarios[scenario], charts.bars(own, x, y)) for scenario, own in bars.items()]
     legend = {ENDINGS[reason]: palette.ENDINGS[reason] for reason in reasons}

@@ -7,6 +7,7 @@ from trialdesign.report.verdict import findings, unequal_errors
 from trialdesign.report.view import View
 
 ROWS = 6
+LABEL_ROOM = 360  # characters of scenario labels that the first screen holds
 DOTS = 32  # in a panel
 IGNORED = "†"
 AXES = {"power": "Share of trials", "duration": "Mean time to the last analysis"}
@@ -29,6 +30,8 @@ def build(view: View) -> Section:
 
 def _comparison(view: View) -> Table:
     designs, scenarios = [name for name in (view.benchmark, view.lead) if name], view.featured(ROWS)
+    if sum(len(view.scenarios[name]) for name in scenarios) > LABEL_ROOM:
+        scenarios = view.featured(ROWS // 2)
     cells = {
         heading: [[_cell(view, design, scenario, metric) for design in designs] for scenario in scenarios]
         for metric, heading in ({"type_1_error": "Type I error"} | view.headings).items()
@@ -61,7 +64,7 @@ def _figure(view: View) -> charts.Figure:
     scenarios, panels = view.featured(min(DOTS // len(view.designs), ROWS)), []
     for metric, heading in view.headings.items():
         series = [_series(view, design, scenarios, metric) for design in view.designs]
-        if any(each.x for each in series):
+        if len({value for each in series for value in each.y}) > 1:
             axis = charts.Axis(AXES.get(metric, "Mean number of patients"), charts.reach(series))
             if metric == "power":
                 axis = axis._replace(domain=(0, 1), format="~%")

@@ -1,0 +1,107 @@
+import html
+import re
+from dataclasses import replace
+
+import pytest
+from scipy import stats
+
+from tests.report.runs import PROTOCOLS, page, run
+from trialdesign.model.agreement import Comparison, DatasetCheck, Diagnostics, SolverCheck
+from trialdesign.report.sections import check, reproduction, sample_size, stopping
+from trialdesign.report.view import View
+
+
+def words(markup):
+    return " ".join(html.unescape(re.sub(r"<style>.*?</style>|<[^>]+>", " ", markup, flags=re.S)).split())
+
+
+def part(name, anchor):
+    found = re.search(f'<section id="{anchor}".*?</section>', page(name), re.S)
+    return words(found[0]) if found else None
+
+
+@pytest.mark.parametrize(("name", "trials"), [*((name, 40) for name in PROTOCOLS), ("doses", 1), ("assurance", 1)])
+def test_every_kind_of_trial_renders_without_holes(name, trials):
+    markup = page(name, trials)
+    assert not re.findall(r"\b(?:nan|NaN|inf|Infinity|None|undefined)\b", markup)
+    assert set(re.findall(r'href="#(\w+)"', markup)) <= set(re.findall(r'<section id="(\w+)"', markup))
+    assert len(markup) < 1_000_000
+
+
+def test_sections_come_in_order():
+    assert re.findall(r'<section id="(\w+)"', page("doses")) == [
+        *("summary", "design", "scenarios", "priors", "characteristics", "stopping", "sample_size", "allocation"),
+        *("arms", "regret", "estimation", "follow_up", "examples", "check", "limitations", "glossary", "reproduction"),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("name", "anchors"),
+    [("one_arm_many_looks", ["allocation", "arms", "regret"]), ("ordinal", ["stopping", "follow_up", "allocation"])],
+)
+def test_sections_that_do_not_apply_vanish(name, anchors):
+    assert [part(name, anchor) for anchor in anchors] == [None] * len(anchors)
+
+
+@pytest.mark.parametrize(
+    ("name", "anchor", "expected"),
+    [
+        ("assurance", "summary", "Assurance"),
+        ("assurance", "priors", "improper"),
+        ("bandits", "allocation", "under a_design_with_a_long_name_0, a_design_with_a_long_name_1 is not randomised"),
+        ("bandits", "regret", "Lai–Robbins: 2.5 × ln(patients)"),
+        ("crowded", "summary", "of the 50 scenarios"),
+        ("crowded", "allocation", "Other arms"),
+        ("doses", "priors", "Components of a mixture"),
+        ("doses", "limitations", "no null scenario has drift"),
+        ("one_arm_many_looks", "design", "Looks 1 to 2,000 1 to 2,000 0.99"),
+        ("subgroups", "estimation", "log rate ratio against the control"),
+        ("subgroups", "arms", "drug / severe"),
+        ("survival", "regret", "log hazard ratios"),
+    ],
+)
+def test_wording(name, anchor, expected):
+    assert expected in part(name, anchor)
+
+
+def test_spending_bounds_are_shown_as_numbers():
+    first = re.search(r"Look 1 30 (\S+)", part("survival", "design"))[1]
+    assert float(first) == pytest.approx(2 * stats.norm.sf(stats.norm.isf(0.0125) * 3**0.5), rel=1e-3)
+
+
+def test_pooled_looks_lose_no_trial():
+    results = run("one_arm_many_looks")
+    shares = stopping._shares(View(results), "proposed", "works")
+    rows = results.stopping.query("design == 'proposed' and scenario == 'works'")
+    assert sum(map(sum, shares.values())) == pytest.approx(1)
+    assert shares["efficacy"][1] == pytest.approx(rows.query("500 < analysis <= 1000").probability.sum())
+
+
+def test_the_size_curve_is_the_distribution():
+    results = run("doses")
+    curve = sample_size._curve(View(results), "proposed", "works", 200)
+    rows = results.sample_sizes.query("design == 'proposed' and scenario == 'works'")
+    assert len(curve.x) > 4
+    assert curve.y == pytest.approx([rows.probability[rows.patients <= size].sum() for size in curve.x])
+
+
+def test_the_command_repeats_a_partial_run():
+    body = words(reproduction.build(View(run("doses", scenarios=("null", "works")))).body)
+    assert "simulate protocol.toml --trials 40 --seed 1 --scenario null --scenario works " in body
+
+
+def checked(status, r_hat):
+    comparisons = (Comparison("P(better)", "low", 0.91234, 0.9061, 0.004),)
+    dataset = DatasetCheck("works, trial 1", comparisons, Diagnostics(r_hat, 812.4, None, 0, 4, 2000), status)
+    found = SolverCheck("exact", 3e-13, (dataset,), status)
+    return words(check.build(View(replace(run("doses"), checks={"proposed": found, "fixed": found}))).body)
+
+
+def test_the_check_tells_each_of_its_outcomes():
+    agrees = checked("agrees", 1.0021)
+    assert "agrees with PyMC for proposed and fixed" in agrees and "skipped" not in agrees
+    assert "1.002 812 – 0 4 2,000 1.6" in agrees and "P(better) Low dose 0.912 0.906 ± 0.004" in agrees
+    assert "inconclusive" in checked("inconclusive", None) and "agrees" not in checked("inconclusive", None)
+    assert "skipped" in part("doses", "check") and "NUTS itself" not in part("doses", "check")
+    sampled = words(check.build(View(replace(run("doses"), solvers={"proposed": "nuts", "fixed": "nuts"}))).body)
+    assert "NUTS itself" in sampled and "skipped" not in sampled
