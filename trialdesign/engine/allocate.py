@@ -4,7 +4,7 @@ import math
 
 from trialdesign.engine import sets
 from trialdesign.engine.design import CONTROL_ADAPTS, CONTROL_MATCH, CONTROL_SHARE, CONTROL_SQRT
-from trialdesign.engine.jit import Record, inline_kernel, kernel
+from trialdesign.engine.jit import Record, at, inline_kernel, kernel
 from trialdesign.engine.measure import Floats
 from trialdesign.engine.state import Trial
 from trialdesign.engine.weights import weigh
@@ -27,27 +27,31 @@ def allocate(trial: Trial, group: Record) -> None:
     up_to = 0.0
     for arm in range(group.first, group.last):
         up_to += state.arms[arm].share
-        state.arms[arm].share_up_to = up_to
-    for arm in range(group.first, group.last):  # exactly 1 from the last arm with a share
-        state.arms[arm].share_up_to /= up_to
+        group.edges[at(arm - group.first)] = up_to
+    for place in range(design.width + 4):  # exactly 1 from the last arm with a share
+        group.edges[place] = group.edges[place] / up_to if place < design.width else 1.0
 
 
 @inline_kernel
 def assign(design: Record, state: Record, group: Record, luck: float) -> int:
     arm = group.first
     if group.adapting or not design.allocation.blocks:
-        for other in range(group.first, group.last - 1):
-            arm += luck >= state.arms[other].share_up_to
-        return arm
+        while True:  # four at a time, since a loop over a few arms costs more than its comparisons
+            passed = 0
+            for offset in range(4):
+                passed += luck >= group.edges[at(arm - group.first + offset)]
+            arm += passed
+            if passed < 4:
+                return arm
     if group.block_left == 0:
         for other in range(group.first, group.last):
-            state.arms[other].block_left = state.arms[other].block
-            group.block_left += state.arms[other].block
+            state.arms[at(other)].block_left = state.arms[at(other)].block
+            group.block_left += state.arms[at(other)].block
     place, up_to = int(luck * group.block_left), 0
     for other in range(group.first, group.last - 1):
-        up_to += state.arms[other].block_left
+        up_to += state.arms[at(other)].block_left
         arm += place >= up_to
-    state.arms[arm].block_left -= 1
+    state.arms[at(arm)].block_left -= 1
     group.block_left -= 1
     return arm
 

@@ -8,12 +8,14 @@ from pathlib import Path
 from typing import Any, TypeAlias, TypeVar
 
 import numba
+import numpy as np
 import platformdirs
 from numba.core.errors import NumbaExperimentalFeatureWarning
 
 from trialdesign.engine.linking import WholeProgram, register
 
 Record: TypeAlias = Any  # one element of a structured array; compiled code passes it as a pointer
+at: Any = np.uintp  # marks an index as not negative, which spares an inner loop numba's test for counting from the end
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Kernels never allocate, so reference counting is dropped: it would cost more than many of them do.

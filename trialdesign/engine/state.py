@@ -52,7 +52,6 @@ RESULT = np.dtype(
 ARM_STATE = np.dtype(
     [
         ("share", "f8"),  # within its subgroup
-        ("share_up_to", "f8"),
         ("block", "i8"),
         ("block_left", "i8"),
         ("finished", "i8"),  # patients whose follow-up has ended
@@ -75,6 +74,7 @@ GROUP = np.dtype(
         ("waiting", "i8"),
         ("starting_size", "i8"),
         ("adapting", "?"),
+        ("edges", "f8", (MAX_ARMS + 4,)),  # running sums of its arms' shares
         ("shared_among", "i8"),  # those recruiting when the shares were set
         ("block_left", "i8"),
     ],

@@ -38,6 +38,8 @@ def lower_world(design: Design, scenario: Scenario, key: Key) -> Record:
     if scenario.drift:
         _fill_drift(world, scenario.drift)
     _fill_curves(world, design, scenario)
+    steady = world["rate_count"] == 1 and not world["ramp_up"]
+    world["plain"] = steady and world["in_order"] and not scenario.drift and not design.subgroups
     return world
 
 
@@ -73,6 +75,7 @@ def _fill_accrual(world: Record, accrual: Accrual) -> None:
     arrivals[:1] -= rates[0] * accrual.ramp_up / 2
     world["poisson"], world["ramp_up"], world["rate_count"] = accrual.process == "poisson", accrual.ramp_up, len(rates)
     world["rates"][: len(rates)], world["rate_starts"][: len(rates)] = rates, starts
+    world["gap"] = 1 / rates[0]
     world["expected_before"][1 : len(rates)] = np.cumsum(arrivals)
     if accrual.pause == "until_outcomes":
         world["pause_for_outcomes"] = True

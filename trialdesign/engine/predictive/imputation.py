@@ -26,7 +26,7 @@ def impute_patients(design: Record, state: Record, group: Record, key: Key) -> N
         if design.outcome == TIME_TO_EVENT:
             time_to_event.draw(world, truth, key, LUCK * index, patient, max(0.0, state.now - patient.entry))
         else:
-            draw_outcome(design.outcome, world, truth, key, LUCK * index, patient)
+            draw_outcome(design.outcome, world, truth, key, LUCK * index, patient, False)
             patient.exit = max(patient.exit, state.now)
     data.now = max(state.now, patients[enrolled - 1].entry) + design.closing_follow_up if enrolled else state.now
     data.now = min(data.now, state.end_time)
