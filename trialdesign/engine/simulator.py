@@ -29,6 +29,7 @@ class Batch(NamedTuple):
     trials: NDArray[Any]  # RESULT
     arms: NDArray[Any]  # ARM_RESULT, by arm
     progress: NDArray[np.int32]  # patients by checkpoint and arm
+    start: int  # the first trial's number
 
 
 def _run(
@@ -112,10 +113,8 @@ class Simulator:
 
     def _call(self, world: Record, start: int, mode: int, truths: NDArray[np.float64]) -> Batch:
         count, width = truths.shape
-        progress = np.empty((count, CHECKPOINTS, width), np.int32)
-        batch = Batch(
-            np.array(truths, order="C"), np.empty(count, RESULT), np.empty((count, width), ARM_RESULT), progress
-        )
+        trials, arms = np.empty(count, RESULT), np.empty((count, width), ARM_RESULT)
+        arrays = np.array(truths, order="C"), trials, arms, np.empty((count, CHECKPOINTS, width), np.int32)
         own_world = world.copy()  # the loop writes each trial's truth into it
-        self._loop(self.solver.solve, self.solver.memory, self.design, self.state, own_world, start, mode, *batch)
-        return batch
+        self._loop(self.solver.solve, self.solver.memory, self.design, self.state, own_world, start, mode, *arrays)
+        return Batch(*arrays, start)

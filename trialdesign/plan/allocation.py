@@ -42,8 +42,7 @@ def fill_allocation(design_record: Record, design: Design) -> None:
     block = block_counts(design) if given.method == "blocks" else {}
     for plan, cell in zip(design_record["arms"], design.cells, strict=False):
         plan["ratio"], plan["block"] = (given.ratio or {}).get(cell.arm, 1.0), block.get(cell.arm, 1)
-        plan["min"] = given.min.get(cell.arm, 0.0) if isinstance(given.min, dict) else given.min
-        plan["max"] = given.max.get(cell.arm, 1.0) if isinstance(given.max, dict) else given.max
+        plan["min"], plan["max"] = given.limits(cell.arm)
 
 
 def _fill_power(record: Record, given: Allocation) -> None:

@@ -34,7 +34,7 @@ def lower_world(design: Design, scenario: Scenario, key: Key) -> Record:
     _fill_common(world, design, outcome, scenario.accrual or design.accrual)
     if scenario.sd is not None:
         by_arm = scenario.sd if isinstance(scenario.sd, dict) else dict.fromkeys(design.arms, scenario.sd)
-        world["sd"][: len(design.cells)] = [by_arm.get(cell.arm, outcome.sd) for cell in design.cells]
+        world["sd"][: len(design.cells)] = [by_arm[cell.arm] for cell in design.cells]
     if scenario.drift:
         _fill_drift(world, scenario.drift)
     _fill_curves(world, design, scenario)

@@ -40,9 +40,9 @@ def tally(job: Job, batch: Batch) -> Tally:
         "arms": np.array([arm for _, arm in columns]),
         "moments": moments(np.array(list(columns.values()), float)),
         "stops": np.bincount(stops, minlength=(job.design.analyses) * len(REASONS)),
-        "sample_size": batch.trials["enrolled"].copy(),
-        "duration": batch.trials["duration"].copy(),
     }
+    if batch.start < KEPT_TRIALS:
+        kept |= {"sample_size": batch.trials["enrolled"].copy(), "duration": batch.trials["duration"].copy()}
     return kept | _curves(job, batch) if job.plan.estimates else kept
 
 
@@ -71,7 +71,7 @@ def combine(tallies: Iterable[Tally]) -> Tally:
                 total[name] = pool(total[name], new)
             elif name in ("stops", "joined"):
                 total[name] = total[name] + new
-            elif name in ("sample_size", "duration") and len(total[name]) < KEPT_TRIALS:
+            elif name in ("sample_size", "duration"):
                 total[name] = np.concatenate([total[name], new])
     return total
 

@@ -1,0 +1,143 @@
+"""Predictive probabilities, against published figures, brute force and closed forms."""
+
+import math
+from functools import cache
+
+import numpy as np
+import pytest
+from scipy import special, stats
+
+from tests.trial.helpers import NORMAL, SURVIVAL, Metrics, after_look, job_of, protocol, responses
+from trialdesign.engine.solver import PENDING
+from trialdesign.study.examples import walk
+
+EVEN = '[accrual]\nrate = 1\nprocess = "even"\n'
+
+
+def rules(look, final, futility='probability = "success_at_max"'):
+    return f"[looks]\n{look}\n[efficacy]\n{final}\n[futility]\n{futility}\nbelow = 0.001\n"
+
+
+def within_error(chance, draws):
+    return pytest.approx(chance, abs=4.5 * math.sqrt(chance * (1 - chance) / draws))
+
+
+def test_lee_and_liu():
+    rest = rules("outcomes = [23]", 'probability = "better"\nthan = 0.6\nfinal = 0.9')
+    loaded = protocol(40, {"a": 0.6}, rest, arms={"a": 'prior = { dist = "beta", a = 0.6, b = 0.4 }'})
+    assert after_look(loaded, *responses((16, 23)))["measured"][1, 0] == pytest.approx(0.5655589, abs=1e-7)
+
+
+@cache
+def beats(events, size, control_events, control_size):
+    a, b, c, d = 1 + events, 1 + size - events, 1 + control_events, 1 + control_size - control_events
+    i = np.arange(a)
+    return np.exp(special.betaln(c + i, b + d) - np.log(b + i) - special.betaln(1 + i, b) - special.betaln(c, d)).sum()
+
+
+def brute_force(counts, further, higher=True):
+    """Each experimental arm's chance, and that of any."""
+    futures = [
+        stats.betabinom(more, 1 + y, 1 + n - y).pmf(range(more + 1))
+        for (y, n), more in zip(counts, further, strict=True)
+    ]
+    chances = np.zeros((len(futures[0]), len(counts) - 1))
+    for y0, arm in np.ndindex(chances.shape):
+        (events, size), future = counts[arm + 1], futures[arm + 1]
+        final = [
+            beats(events + y, size + len(future) - 1, counts[0][0] + y0, counts[0][1] + further[0])
+            for y in range(len(future))
+        ]
+        chances[y0, arm] = future @ ((np.array(final) if higher else 1 - np.array(final)) > 0.9)
+    return futures[0] @ chances, futures[0] @ (1 - np.prod(1 - chances, axis=1))
+
+
+COUNTS, THREE = ((3, 10), (6, 11), (2, 9)), dict.fromkeys(["control", "a", "b"], 0.3)
+FINAL = 'probability = "better"\nfinal = 0.9'
+
+
+@pytest.mark.parametrize("better", ["higher", "lower"])
+@pytest.mark.parametrize("scope", ["arm", "trial"])
+def test_sums_over_several_arms(better, scope):
+    rest = rules("outcomes = [30]", FINAL, f'probability = "success_at_max"\nscope = "{scope}"')
+    rest += "[allocation]\nratio = { control = 2, a = 1, b = 1 }"
+    loaded = protocol(90, THREE, rest, f'type = "binary"\nbetter = "{better}"')
+    each, either = brute_force(COUNTS, (30, 15, 15), better == "higher")
+    expected = pytest.approx(each if scope == "arm" else [either] * 2, abs=1e-8)
+    assert after_look(loaded, *responses(*COUNTS))["measured"][1, 1:3] == expected
+    simulated = after_look(loaded, *responses(*COUNTS), summable=False, curtail=False)["measured"][1, 1]
+    assert simulated == within_error(each[0] if scope == "arm" else either, 2000)
+
+
+def test_success_now_counts_the_pending_less_dropouts():
+    rest = EVEN + rules("outcomes = [30]", FINAL, 'probability = "success_now"')
+    loaded = protocol(90, THREE, rest, 'type = "binary"\nbetter = "higher"\ndelay = 30\ndropout = 0.2')
+    state = after_look(loaded, *responses(*COUNTS), pending=[0] * 10 + [1] * 15 + [2] * 5)
+    assert state["measured"][1, 1] == pytest.approx(brute_force(COUNTS, (8, 12, 4))[0][0], abs=1e-8)
+
+
+def test_counts_sum_a_negative_binomial():
+    rest = rules("outcomes = [10]", 'probability = "better"\nthan = 2\nfinal = 0.9')
+    loaded = protocol(30, {"a": 2}, rest, 'type = "count"\nbetter = "lower"')
+    totals = np.arange(300)
+    expected = stats.nbinom(16.5, 10 / 30).pmf(totals) @ (stats.gamma(16.5 + totals, scale=1 / 30).cdf(2) > 0.9)
+    assert after_look(loaded, [0] * 10, [1, 2, 0, 3, 1, 2, 2, 1, 4, 0])["measured"][1, 0] == pytest.approx(
+        expected, abs=1e-8
+    )
+
+
+def test_normal_outcomes_match_the_closed_form():
+    rest = rules(
+        "outcomes = [40]", 'probability = "better"\nfinal = 0.975', 'probability = "success_at_max"\ndraws = 50_000'
+    )
+    state = after_look(
+        protocol(100, {"control": 0, "drug": 0}, rest, NORMAL), [0, 1] * 20, [0, 0.9] * 20, curtail=False
+    )
+    z, fraction = 0.9 / (2 * math.sqrt(2 / 20)), 0.4
+    expected = stats.norm.cdf((z - 1.959964 * math.sqrt(fraction)) / math.sqrt(1 - fraction))
+    assert state["measured"][1, 1] == within_error(expected, 50_000)
+
+
+@pytest.mark.parametrize(("trial", "events"), [("", 10**6), ("max_events = 40", 40)])
+def test_event_times_match_a_plain_simulation(trial, events):
+    draws, generator = 20_000, np.random.default_rng(3)
+    futility = f'probability = "success_at_max"\ndraws = {draws}'
+    rest = EVEN + rules("enrolled = [40]", 'probability = "better"\nthan = 0.07\nfinal = 0.9', futility)
+    job = job_of(protocol(80, {"a": "{ hazard = 0.08 }"}, rest, SURVIVAL + "\nfollow_up = 12", trial))
+    job.plan.record["curtail"] = False
+    state = next(walk(job, 0))
+    table, summary = state["patients"][:40], state["data"]["arms"][0]
+    entry, hazards = np.arange(1, 81.0), generator.gamma(0.5 + summary["total"], 1 / summary["exposure"], (draws, 1))
+    times = (40 - entry).clip(0) + generator.exponential(size=(draws, 80)) / hazards
+    done = np.flatnonzero(table["seen"] != PENDING)
+    times[:, done] = np.where(table["value"][done] == 1, table["exposure"][done], np.inf)
+    event_at = np.where(times < 12, entry + times, np.inf)
+    end = np.minimum(np.sort(event_at)[:, [min(events, 80) - 1]], 92) if events < 80 else 92
+    exposure = np.minimum(times.clip(0, 12), (end - entry).clip(0)).sum(axis=1)
+    expected = (stats.gamma(0.5 + (event_at <= end).sum(axis=1), scale=1 / exposure).cdf(0.07) > 0.9).mean()
+    assert 0.05 < expected < 0.95
+    assert state["measured"][1, 0] == within_error(expected, draws / 2)
+
+
+def test_stopping_early_agrees_with_the_closed_form():
+    rest = '[looks]\noutcomes = [40]\n[efficacy]\nprobability = "better"\nfinal = 0.975\n[futility]\nprobability = "success_at_max"\nbelow = 0.2'
+    metrics = Metrics(protocol(100, {"control": 0, "drug": 0}, rest, NORMAL), 5000)
+    metrics.near(stats.norm.cdf(stats.norm.ppf(0.2) * math.sqrt(0.6) + 1.959964 * math.sqrt(0.4)), "prob_futility")
+
+
+def test_expected_success_stops_enrolment_and_leaves_the_claim_to_the_end():
+    rest = (
+        EVEN
+        + '[looks]\nenrolled = [30, 40]\n[[efficacy]]\nprobability = "success_now"\nabove = 0.9\n[[efficacy]]\n'
+        + FINAL
+    )
+    metrics = Metrics(
+        protocol(100, {"control": 0, "drug": 1}, rest, 'type = "binary"\nbetter = "higher"\ndelay = 10'), 50
+    )
+    for metric, value in {
+        "sample_size": 30,
+        "duration": 40,
+        "power": 1,
+        "prob_stop_expected_success_look_1": 1,
+    }.items():
+        metrics.near(value, metric)
