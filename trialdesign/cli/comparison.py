@@ -5,6 +5,7 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from trialdesign.cli.terminal import out
+from trialdesign.protocol.words.text import counted
 from trialdesign.report import numbers
 from trialdesign.report.verdict import findings, unequal_errors
 from trialdesign.report.view import View
@@ -38,7 +39,7 @@ def print_comparison(results: Results) -> None:
             row = (cells.get((scenario, design, metric), "") for metric in shown)
             table.add_row(Text("" if place else scenario), Text(design), *row)
     name = next(iter(results.designs.values())).trial.name
-    out.print(f"{name}: {numbers.counted(results.trials, 'trial')} a scenario", style="bold")
+    out.print(f"{name}: {counted(results.trials, 'trial')} a scenario", style="bold")
     out.print(table)
     if len(results.scenarios) > MOST_SCENARIOS:
         out.print(f"The report has the other {len(results.scenarios) - MOST_SCENARIOS:,} scenarios.")
