@@ -16,6 +16,7 @@ from trialdesign.report import numbers
         ("type_1_error", 0.02491, 0.00098, "2.5% ± 0.1"),
         ("coverage", 0.9996, 0.002, ">99.9% ± 0.2"),
         ("prob_harm", 0.0004, 0.002, "<0.1% ± 0.2"),
+        ("power", 0.27, 0.2, "30% ± 20"),
         ("power", 0.0, 0.0, "0%"),
         ("power", 1.0, math.nan, "100%"),
         ("sample_size", 12345.6, 43.0, "12,350 ± 40"),

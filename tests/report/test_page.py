@@ -48,7 +48,11 @@ def test_sections_that_do_not_apply_vanish(name, anchors):
     [
         ("assurance", "summary", "Assurance"),
         ("assurance", "priors", "improper"),
-        ("bandits", "allocation", "under a_design_with_a_long_name_0, a_design_with_a_long_name_1 is not randomised"),
+        (
+            "bandits",
+            "allocation",
+            "under a_design_with_a_long_name_0 and a_design_with_a_long_name_1 is not randomised",
+        ),
         ("bandits", "regret", "Lai–Robbins: 2.5 × ln(patients)"),
         ("crowded", "summary", "of the 50 scenarios"),
         ("crowded", "allocation", "Other arms"),

@@ -31,10 +31,10 @@ def estimate(value: float, mcse: float) -> str:
 
 
 def percent(value: float, mcse: float) -> str:
-    """A probability, in whole percents at least; one that is not 0 or 1 is never rounded to either."""
+    """A probability; one that is not 0 or 1 is never rounded to either."""
     if not math.isfinite(value):
         return MISSING
-    places = max(decimals(100 * value, 100 * mcse), 0)
+    places = decimals(100 * value, 100 * mcse)
     shown, step = round(100 * value, places), 10.0**-places
     if shown == 0 and value > 0:
         return f"<{fixed(step, places)}%"

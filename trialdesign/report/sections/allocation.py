@@ -1,6 +1,7 @@
 """Each arm's share of patients as enrolment goes on."""
 
 from trialdesign.protocol import Design
+from trialdesign.protocol.problems import listed
 from trialdesign.report import charts, palette
 from trialdesign.report.page import Section, section
 from trialdesign.report.view import PANELS, View, spread, subset_note
@@ -9,7 +10,6 @@ from trialdesign.report.view import PANELS, View, spread, subset_note
 def build(view: View) -> Section | None:
     if len(view.arms) == 1:
         return None
-    designs = view.results.designs
     adaptive = view.designs_where(lambda design: design.allocation.rule != "fixed")
     if not (adaptive or view.stopping_designs or view.design.is_platform):
         return None
@@ -23,7 +23,8 @@ def build(view: View) -> Section | None:
         last = scenarios[-1]
         caption = f"Allocation under the other adaptive designs, in “{view.scenarios[last]}”"
         figures.append(_figure(view, caption, [(name, name, last, 0) for name in further], ""))
-    context = {"figures": figures, "unrandomised": [name for name in view.designs if _unrandomised(designs[name])]}
+    unrandomised = view.designs_where(_unrandomised)
+    context = {"figures": figures, "unrandomised": listed(unrandomised) if unrandomised else ""}
     return section("allocation", "Allocation over time", context)
 
 

@@ -15,7 +15,8 @@ def build(view: View) -> Section:
     if len(view.design.experimental) > 1:
         columns = {"bias_selected": "Bias of the selected arm, in trials that select one"}
         selected = view.design_table("Bias after selection", columns, list(view.designs))
-    context = {"estimand": _estimand(view.design), "tables": tables, "selected": selected}
+    context: dict[str, object] = {"estimand": _estimand(view.design), "tables": tables, "selected": selected}
+    context |= {"may_vary": view.design.outcome.type in ("time_to_event", "ordinal")}
     return section("estimation", "Bias and coverage", context)
 
 

@@ -67,4 +67,6 @@ def _table(view: View) -> Table:
             rows.append([view.scenarios[scenario], design, *cells])
     spans = [("Patients enrolled", len(QUANTILES)), (view.headings["duration"], len(QUANTILES))]
     note = f"Each is rounded to its Monte Carlo error. {view.note(scenarios)}"
+    if view.results.trials > KEPT_TRIALS:
+        note += f" These and the curves rest on the first {KEPT_TRIALS:,} trials or so."
     return Table("Percentiles over trials", ["Scenario", "Design", *[*QUANTILES.values()] * 2], rows, 2, note, spans)
