@@ -1,6 +1,7 @@
 """Analysis priors as written, and each arm's prior as a plain mixture."""
 
 import math
+from collections.abc import Callable, Sequence
 from typing import Annotated, Literal, NamedTuple
 
 from pydantic import Field
@@ -56,12 +57,67 @@ class StudentT(_Prior):
 Distribution = Annotated[Beta | Gamma | Normal | StudentT, Field(discriminator="dist")]
 
 
+class Study(Table):
+    """What one arm of an earlier study saw."""
+
+    name: str | None = None
+    patients: Annotated[int, Field(ge=1, le=10**9)] | None = None
+    events: Annotated[int, Field(ge=0, le=10**9)] | None = None
+    exposure: Positive | None = None  # of all its patients together
+    mean: float | None = None
+    sd: Positive | None = None  # of one patient's outcome
+    se: Positive | None = None  # of the mean
+
+
+class FromStudies(_Prior):
+    studies: str | tuple[Study, ...]  # once loaded, never a path
+    source: tuple[str, ...] = ()  # not a key: the file that they were read from, then remarks on reading it
+
+    @property
+    def rows(self) -> tuple[Study, ...]:
+        assert not isinstance(self.studies, str), "loading reads the file"
+        return self.studies
+
+
+class Historical(FromStudies):
+    """A random-effects meta-analysis's prediction for a new trial. Its settings are on the link scale."""
+
+    dist: Literal["historical"]
+    mean: float | None = None
+    mean_sd: Positive | None = None
+    tau_scale: Positive | None = None
+    robust: Probability = 0.2
+
+
+class Power(FromStudies):
+    """The default prior, updated by the studies' likelihood raised to the power `fraction`."""
+
+    dist: Literal["power"]
+    fraction: Annotated[float, Field(gt=0, le=1)]
+
+
+class Elicited(_Prior):
+    """Give the first three, or the last two."""
+
+    dist: Literal["elicited"]
+    most_likely: float | None = None
+    between: tuple[float, ...] | None = None
+    probability: OpenProbability | None = None
+    quantiles: tuple[float, ...] | None = None
+    probabilities: tuple[OpenProbability, ...] | None = None
+
+
+Evidence = Historical | Power | Elicited
+Part = Annotated[Beta | Gamma | Normal | StudentT, Field(discriminator="dist")]
+
+
 class Mixture(Table):
-    mixture: tuple[Distribution, ...]
+    mixture: tuple[Part, ...]
     robust: Probability = 0.0
 
 
-Prior = Distribution | Mixture
+Prior = Part | Mixture
+Fitter = Callable[[Evidence, Outcome], Sequence[Component]]  # the weights that it gives sum to 1
 
 # Each default is unchanged by a change of unit, origin or direction.
 DEFAULTS = {
@@ -72,17 +128,29 @@ DEFAULTS = {
 }
 
 
-def components(prior: Prior | None, outcome: Outcome) -> tuple[Component, ...]:
+def parts_of(prior: Prior | None) -> tuple[Part, ...]:
+    return () if prior is None else prior.mixture if isinstance(prior, Mixture) else (prior,)
+
+
+def _unfitted(evidence: Evidence, _outcome: Outcome) -> Sequence[Component]:
+    raise TypeError(f"a {evidence.dist} prior has no components until it is fitted; call model.priors.arm_prior")
+
+
+def components(prior: Prior | None, outcome: Outcome, fit: Fitter = _unfitted) -> tuple[Component, ...]:
     """The prior as a mixture whose weights are positive and sum to 1, with the robust part last."""
     if prior is None:
         return (DEFAULTS[outcome.type],)
-    parts = prior.mixture if isinstance(prior, Mixture) else (prior,)
-    stated = [component(part) for part in parts if part.weight != 0]
+    stated: list[Component] = []
+    for part in (part for part in parts_of(prior) if part.weight != 0):
+        if isinstance(part, Evidence):
+            stated += [each._replace(weight=each.weight * (part.weight or 1.0)) for each in fit(part, outcome)]
+        else:
+            stated.append(component(part))
     total = sum(part.weight for part in stated)
     stated = [part._replace(weight=part.weight / total) for part in stated]
     mixed = [part._replace(weight=part.weight * (1 - prior.robust)) for part in stated]
     if prior.robust:
-        mixed.append(_vague(prior.robust, stated, outcome))
+        mixed.append(_vague(prior, stated, outcome))
     return tuple(part for part in mixed if part.weight > 0)
 
 
@@ -102,14 +170,17 @@ def component(part: Beta | Gamma | Normal | StudentT) -> Component:
     raise ValueError("a beta distribution needs a and b, or mean and ess")
 
 
-def _vague(weight: float, stated: list[Component], outcome: Outcome) -> Component:
+def _vague(prior: Prior, stated: list[Component], outcome: Outcome) -> Component:
     """One patient's worth at the stated prior's mean: for event times, a patient followed to the event."""
+    weight = prior.robust
     if outcome.type == "binary":
         return Component(weight, "beta", (1.0, 1.0))
     if outcome.type == "normal":
         assert outcome.sd is not None
         return Component(weight, "normal", (sum(part.weight * part.parameters[0] for part in stated), outcome.sd))
     mean = sum(part.weight * _mean_rate(part) for part in stated)
+    if any(isinstance(part, Historical) for part in parts_of(prior)):  # a long tail can put its mean anywhere
+        mean = min(mean, 2 * math.exp(sum(part.weight * math.log(_mean_rate(part)) for part in stated)))
     exposure = mean_duration(outcome.exposure) if outcome.type == "count" else 1 / mean
     return Component(weight, "gamma", (mean * exposure, exposure))
 

@@ -2,7 +2,9 @@
 
 from trialdesign.protocol.base import MAX_COMPONENTS
 from trialdesign.protocol.checks.common import OUTCOME_NAMES, required, sums_to_one, unused
-from trialdesign.protocol.priors import Beta, Distribution, Mixture, Normal, Prior
+from trialdesign.protocol.checks.evidence import check_evidence
+from trialdesign.protocol.evidence import MOST_FITTED
+from trialdesign.protocol.priors import Beta, Distribution, Evidence, Historical, Mixture, Normal, Part, Prior, parts_of
 from trialdesign.protocol.problems import Faults, gather, listed, shown, under
 from trialdesign.protocol.world import Outcome
 
@@ -19,10 +21,12 @@ def check_prior(prior: Prior, outcome: Outcome) -> Faults:
     if outcome.type == "ordinal":
         yield (), "an ordinal outcome takes no prior on an arm"
         return
-    parts = prior.mixture if isinstance(prior, Mixture) else (prior,)
+    parts = parts_of(prior)
     for index, part in enumerate(parts):
         faults = gather(
-            check_distribution(part, FAMILIES[outcome.type], OUTCOME_NAMES[outcome.type]),
+            check_evidence(part, outcome)
+            if isinstance(part, Evidence)
+            else check_distribution(part, FAMILIES[outcome.type], OUTCOME_NAMES[outcome.type]),
             _place(part, isinstance(prior, Mixture)),
             _has_a_mean(part, prior),
         )
@@ -30,8 +34,10 @@ def check_prior(prior: Prior, outcome: Outcome) -> Faults:
     if isinstance(prior, Mixture):
         if all(part.weight is not None for part in parts):
             yield from sums_to_one((part.weight or 0.0 for part in parts), ("mixture",), "weights")
-        if len(parts) + bool(prior.robust) > MAX_COMPONENTS:
-            yield ("mixture",), f"has more than the limit of {MAX_COMPONENTS} components, the robust one included"
+        fitted = sum(isinstance(part, Historical) for part in parts)
+        if len(parts) + fitted * (MOST_FITTED - 1) + bool(prior.robust) > MAX_COMPONENTS:
+            message = f"has more than the limit of {MAX_COMPONENTS} components, the robust one included"
+            yield ("mixture",), message + f"; a historical part counts as {MOST_FITTED}" * bool(fitted)
 
 
 def check_distribution(part: Distribution, families: tuple[str, ...], purpose: str) -> Faults:
@@ -49,7 +55,7 @@ def check_distribution(part: Distribution, families: tuple[str, ...], purpose: s
         )
 
 
-def _place(part: Distribution, in_mixture: bool) -> Faults:
+def _place(part: Part, in_mixture: bool) -> Faults:
     if not in_mixture:
         yield from unused(part, ["weight"], "outside a mixture")
         return
@@ -58,7 +64,7 @@ def _place(part: Distribution, in_mixture: bool) -> Faults:
         yield ("robust",), "belongs beside `mixture`, not inside it"
 
 
-def _has_a_mean(part: Distribution, prior: Prior) -> Faults:
+def _has_a_mean(part: Part, prior: Prior) -> Faults:
     """The robust component is centred on the prior's mean."""
     if isinstance(part, Normal) and part.dist == "lognormal" and prior.robust and part.sd**2 / 2 > _LARGEST_LOG:
         yield ("sd",), "is so wide that the prior has no usable mean for `robust` to centre on"

@@ -1,17 +1,37 @@
 """Priors, and distributions of the truth, in words."""
 
+from trialdesign.protocol.evidence import discounted
 from trialdesign.protocol.priors import (
+    DEFAULTS,
     Beta,
     Component,
     Distribution,
+    Elicited,
+    Evidence,
     Gamma,
+    Historical,
     Mixture,
     Normal,
+    Part,
+    Power,
     Prior,
     component,
     components,
+    parts_of,
 )
-from trialdesign.protocol.words.text import Sentence, about, by_default, counted, number, say, series
+from trialdesign.protocol.words.evidence import describe_elicited, describe_historical, describe_studies
+from trialdesign.protocol.words.text import (
+    Phrase,
+    Sentence,
+    about,
+    by_default,
+    counted,
+    number,
+    percent,
+    say,
+    series,
+    setting,
+)
 from trialdesign.protocol.world import Outcome
 
 PARAMETERS = {
@@ -30,30 +50,47 @@ def describe_prior(prior: Prior | None, outcome: Outcome) -> Sentence:
     if prior is None:
         (default,) = components(None, outcome)
         kind = {"beta": "uniform, ", "gamma": "Jeffreys' prior, ", "flat": "flat, carrying no information"}
-        return by_default(kind[default.family] + ("" if default.family == "flat" else _formula(default)))
+        return by_default(kind[default.family] + ("" if default.family == "flat" else formula(default)))
     if isinstance(prior, Mixture):
-        parts = (say("{} with weight {}", _name(part), part.weight or 0.0) for part in prior.mixture)
+        parts = (say("{} with weight {}", _part(part, outcome), part.weight or 0.0) for part in prior.mixture)
         stated = say("a mixture of {}", series(parts))
     else:
-        stated = say("{}{}", _name(prior), _worth(prior))
+        stated = say("{}{}", _part(prior, outcome), "" if isinstance(prior, Evidence) else _worth(prior))
     if not prior.robust:
         return stated
-    vague = _formula(components(prior, outcome)[-1])
-    return say("{}; made robust by giving weight {} to the vague {}", stated, prior.robust, vague)
+    if outcome.type == "binary":
+        vague = f"the vague {formula(DEFAULTS['binary'])}"
+    elif any(isinstance(part, Evidence) for part in parts_of(prior)):
+        vague = "a vague component, worth one patient, at its mean"
+    else:
+        vague = f"the vague {formula(components(prior, outcome)[-1])}"
+    return say("{}; made robust by giving weight {} to {}", stated, setting(prior, "robust"), vague)
 
 
 def describe_draw(distribution: Distribution) -> str:
     return f"drawn for each trial from {_name(distribution)}"
 
 
+def _part(part: Part, outcome: Outcome) -> Phrase:
+    match part:
+        case Historical():
+            return describe_historical(part, outcome)
+        case Power():
+            studies, result = describe_studies(part, outcome), formula(discounted(part, outcome))
+            return say("{}, a power prior that gives {} of full weight to {}", result, percent(part.fraction), studies)
+        case Elicited():
+            return describe_elicited(part)
+    return _name(part)
+
+
 def _name(part: Distribution) -> str:
-    formula = _formula(component(part))
+    written = formula(component(part))
     if isinstance(part, Normal) and part.dist != "normal":
-        return f"{formula} on the {'logarithm' if part.dist == 'lognormal' else 'log odds'}"
-    return formula
+        return f"{written} on the {'logarithm' if part.dist == 'lognormal' else 'log odds'}"
+    return written
 
 
-def _formula(part: Component) -> str:
+def formula(part: Component) -> str:
     template = {
         "beta": "Beta({}, {})",
         "gamma": "Gamma(shape {}, rate {})",

@@ -1,0 +1,1 @@
+"""Priors from earlier studies and from stated beliefs. `model.priors.arm_prior` is the way in."""
