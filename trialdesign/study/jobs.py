@@ -1,15 +1,18 @@
 """Units of work: one design in one scenario, cut into batches that any worker can run in any order."""
 
+import pickle
 import threading
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, fields
+from functools import cached_property, lru_cache
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from trialdesign.engine.jit import Record
 from trialdesign.engine.random import Key, root_key
-from trialdesign.engine.simulator import Batch, Simulator
+from trialdesign.engine.simulator import Batch, Simulator, trial_loop
 from trialdesign.engine.solver import Solver
 from trialdesign.model.solvers import choose_solver
 from trialdesign.plan.design import lower_design
@@ -23,6 +26,7 @@ BATCH_SIZES = (2000, 1000, 500, 200, 100, 50, 20, 10, 5, 2, 1)
 BATCH_MICROSECONDS = 100_000  # short enough for Ctrl-C and the progress bar, long enough to hide Python
 
 _workspace = threading.local()
+_preparing = threading.Lock()
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,10 +47,24 @@ class Plan:
     def solver(self) -> Solver:
         return choose_solver(self.design, self.solver_name, self.seed)
 
+    def prepare(self) -> None:
+        """Lower it and compile what it needs. Threads take turns, so that they do not race to."""
+        with _preparing:
+            _ = trial_loop(), self.record, self.solver
+
+    def __reduce__(self) -> tuple[Callable[[bytes], "Plan"], tuple[bytes]]:
+        """Only its fields travel to a worker, which lowers it once however many tasks bring it."""
+        return _received_plan, (self._pickled_fields,)
+
+    @cached_property
+    def _pickled_fields(self) -> bytes:
+        return pickle.dumps({field.name: getattr(self, field.name) for field in fields(self)})
+
     @property
     def simulator(self) -> Simulator:
         """This thread's. Batches come design by design, so only the latest is kept."""
         if getattr(_workspace, "plan", None) is not self:
+            self.prepare()
             _workspace.simulator, _workspace.plan = Simulator(self.record, self.solver), self
         return _workspace.simulator
 
@@ -73,9 +91,14 @@ class Plan:
         posterior = {"exact": 0.5 * len(design.cells), "nuts": 1e6}.get(self.solver.name, 300)
         return patients + self.posteriors * posterior + forecasts * (patients + posterior)
 
-    @property
+    @cached_property
     def batch_size(self) -> int:
         return next(size for size in BATCH_SIZES if size == 1 or size * self.microseconds <= BATCH_MICROSECONDS)
+
+
+@lru_cache(maxsize=8)
+def _received_plan(pickled_fields: bytes) -> Plan:
+    return Plan(**pickle.loads(pickled_fields))
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,11 +129,40 @@ class Job:
     def size(self, start: int) -> int:
         return min(self.plan.batch_size, self.trials - start)
 
+    def microseconds(self, start: int) -> float:
+        return self.size(start) * self.plan.microseconds
+
     def truths(self, start: int, count: int) -> NDArray[np.float64]:
         return draw_truths(self.design, self.scenario, self.key, start, count)
 
     def run(self, start: int) -> Batch:
         return self.plan.simulator.run(self.world, start, self.truths(start, self.size(start)))
+
+
+class Stretch(NamedTuple):
+    """Consecutive batches of a job."""
+
+    job: Job
+    starts: range
+
+    @property
+    def microseconds(self) -> float:
+        return (self.starts.stop - self.starts.start) * self.job.plan.microseconds
+
+
+def batches_of(stretches: Iterable[Stretch]) -> Iterator[tuple[Job, int]]:
+    return ((job, start) for job, starts in stretches for start in starts)
+
+
+Tally = dict[str, NDArray[Any]]  # what is kept of a batch; no array of objects
+
+# A function of a module, or a partial of one. It must not depend on `job.trials`: a larger run reuses its tallies.
+Reducer = Callable[[Job, Batch], Tally]
+
+
+def tally_batch(job: Job, start: int, reducer: Reducer) -> Tally:
+    """Copied into one layout, since the order of a sum follows it and a disk or a network would change it."""
+    return {name: np.array(values, order="C") for name, values in reducer(job, job.run(start)).items()}
 
 
 def without_optional_futility(design: Design) -> Design:
