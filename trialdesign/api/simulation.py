@@ -5,12 +5,17 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from trialdesign.protocol import Protocol, load
-from trialdesign.report.files import csv_bytes, write_atomically
+from trialdesign.errors import RequestError
+from trialdesign.protocol import Protocol, parse
+from trialdesign.protocol.settings import load_with, with_settings
+from trialdesign.report.files import as_text, csv_bytes, write_atomically
 from trialdesign.study import simulation
 from trialdesign.study.results import Results
 from trialdesign.study.runner import Progress, Runner, quiet
+from trialdesign.study.saved import read_results, to_json
 from trialdesign.study.selection import pick, select
+from trialdesign.study.streaming import csv_chunks
+from trialdesign.study.trials import trial_tables
 
 if TYPE_CHECKING:
     import pymc as pm
@@ -19,8 +24,11 @@ if TYPE_CHECKING:
 Source = Protocol | str | PathLike[str]
 
 
-def as_protocol(source: Source) -> Protocol:
-    return source if isinstance(source, Protocol) else load(Path(source))
+def as_protocol(source: Source, settings: Sequence[str] | None = None) -> Protocol:
+    settings = [settings] if isinstance(settings, str) else settings
+    if not isinstance(source, Protocol):
+        return load_with(source, settings)
+    return parse(with_settings(source.text, settings, source.path), source.path) if settings else source
 
 
 def simulate(
@@ -30,28 +38,68 @@ def simulate(
     seed: int | None = None,
     designs: Iterable[str] | None = None,
     scenarios: Iterable[str] | None = None,
+    settings: Sequence[str] | None = None,
     jobs: int | None = None,
+    scheduler: str | None = None,
+    fresh: bool = False,
     solver: str = "auto",
     check: bool = True,
     progress: Progress = quiet,
 ) -> Results:
     """Simulate a protocol, or the protocol file at a path, on `jobs` threads (by default, one a core).
 
+    `settings` change keys of the protocol, as in ["trial.max_patients=300"]. With `scheduler`, the address of a Dask
+    scheduler, its workers run the trials. A long run keeps its finished batches and reuses them, unless `fresh`.
+
     With `check`, the solver is held to the design's PyMC model, and a disagreement raises `SolverDisagreement`.
     """
-    protocol = as_protocol(protocol)
+    protocol = as_protocol(protocol, settings)
     chosen = select(protocol, designs, scenarios, trials, seed)
-    return simulation.simulate(protocol, chosen, Runner(jobs, progress), solver, check)
+    return simulation.simulate(protocol, chosen, Runner(jobs, progress, scheduler, fresh), solver, check)
 
 
 def write_report(results: Results, folder: str | PathLike[str] = "reports", name: str | None = None) -> Path:
-    """Write NAME.html and NAME.csv, named after the protocol file by default, and return the former's path."""
+    """Write NAME.html, NAME.csv and NAME.json, named after the protocol file by default; return the first's path."""
+    name = name or (results.protocol.path.stem if results.protocol.path else "report")
+    files = report_files(results, folder, name) | {Path(folder, f"{name}.json"): to_json(results)}
+    write_atomically(files)
+    return next(iter(files))
+
+
+def report_files(results: Results, folder: str | PathLike[str], name: str) -> dict[Path, bytes]:
     from trialdesign.report import render
 
-    name = name or (results.protocol.path.stem if results.protocol.path else "report")
     page, table = Path(folder, f"{name}.html"), Path(folder, f"{name}.csv")
-    write_atomically({page: render(results).encode(), table: csv_bytes(results.metrics)})
-    return page
+    return {page: render(results).encode(), table: csv_bytes(results.metrics)}
+
+
+def load_results(path: str | PathLike[str]) -> Results:
+    """The results in a .json file that `write_report` wrote, in this release or an earlier one."""
+    return read_results(Path(path))
+
+
+def export_trials(
+    results: Results,
+    path: str | PathLike[str],
+    *,
+    jobs: int | None = None,
+    scheduler: str | None = None,
+    progress: Progress = quiet,
+) -> Path:
+    """Write the trials behind the results as a CSV file, one row for each trial and arm.
+
+    They are simulated again as they are written, and `RunError` is raised unless their means are the results' metrics.
+    """
+    file = Path(path)
+    ensure_replaceable(file)
+    tables = trial_tables(results, Runner(jobs, progress, scheduler, fresh=True))
+    write_atomically({file: csv_chunks(tables, as_text)})
+    return file
+
+
+def ensure_replaceable(file: Path) -> None:
+    if file.exists() and not file.is_file():
+        raise RequestError(f"{file} cannot be written: it is a folder or a device, not a file.")
 
 
 def pymc_model(

@@ -31,5 +31,5 @@ Scheduler = Annotated[
     ),
 ]
 Fresh = Annotated[bool, typer.Option("--fresh", help="Neither reuse nor keep the finished batches of long runs.")]
-Out = Annotated[Path, typer.Option("--out", metavar="DIR", help="Folder for the report and its table.")]
+Out = Annotated[Path, typer.Option("--out", metavar="DIR", help="Folder for the report and its files.")]
 REPORTS = Path("reports")

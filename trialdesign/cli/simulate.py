@@ -1,4 +1,5 @@
 import tempfile
+from collections.abc import Iterable
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
@@ -6,9 +7,13 @@ from typing import Annotated
 import typer
 
 from trialdesign.cli import options
+from trialdesign.cli.settings import Settings
 from trialdesign.cli.terminal import err, out, progress_bar
-from trialdesign.protocol import Protocol, load
+from trialdesign.errors import RequestError
+from trialdesign.protocol import Protocol
+from trialdesign.protocol.settings import load_with
 
+SUFFIXES = {"Report": ".html", "Table": ".csv", "Saved": ".json"}
 UNITS = ((86_400, "days"), (3_600, "hours"), (60, "minutes"), (1, "seconds"))
 
 
@@ -25,20 +30,30 @@ def simulate(
     seed: options.Seed = None,
     designs: options.Designs = None,
     scenarios: options.Scenarios = None,
+    settings: Settings = None,
     jobs: options.Jobs = None,
+    scheduler: options.Scheduler = None,
+    fresh: options.Fresh = False,
     folder: options.Out = options.REPORTS,
+    export: Annotated[
+        Path | None,
+        typer.Option("--export-trials", metavar="FILE", help="Also write a CSV row for each trial and arm."),
+    ] = None,
     solver: Annotated[
         SolverName, typer.Option(help="How posteriors are computed; nuts is very slow.")
     ] = SolverName.auto,
     no_check: Annotated[bool, typer.Option("--no-check", help="Skip the check of the solver against PyMC.")] = False,
 ) -> None:
     """Simulate each design in each scenario, and write the report."""
-    protocol = load(path)
-    ensure_writable(folder)
+    protocol = load_with(path, settings)
+    outputs = {label: folder / f"{path.stem}{suffix}" for label, suffix in SUFFIXES.items()}
+    outputs |= {"Trials": export} if export else {}
     with progress_bar() as progress:
         from trialdesign import api
+        from trialdesign.api.simulation import export_trials
         from trialdesign.cli.comparison import print_comparison
 
+        _check_outputs(path, outputs.values())
         if solver == SolverName.nuts:
             progress("Timing one NUTS fit", None)
             _announce_nuts(protocol, designs, scenarios, trials)
@@ -49,14 +64,30 @@ def simulate(
             designs=designs,
             scenarios=scenarios,
             jobs=jobs,
+            scheduler=scheduler,
+            fresh=fresh,
             solver=solver.value,
             check=not no_check,
             progress=progress,
         )
         progress("Writing the report", None)
-        page = api.write_report(results, folder)
+        api.write_report(results, folder)
+        if export:
+            export_trials(results, export, jobs=jobs, scheduler=scheduler, progress=progress)
     print_comparison(results)
-    out.print(f"\nReport: {page}\nTable:  {page.with_suffix('.csv')}", soft_wrap=True)
+    out.print("".join(f"\n{label + ':':<8}{file}" for label, file in outputs.items()), soft_wrap=True)
+
+
+def _check_outputs(protocol: Path, outputs: Iterable[Path]) -> None:
+    from trialdesign.api.simulation import ensure_replaceable
+
+    taken = {protocol.resolve()}
+    for file in outputs:
+        if file.resolve() in taken:
+            raise RequestError(f"{file} would overwrite the protocol or a file of its report. Write it elsewhere.")
+        ensure_replaceable(file)
+        taken.add(file.resolve())
+        ensure_writable(file.parent)
 
 
 def _announce_nuts(
@@ -76,4 +107,7 @@ def _announce_nuts(
 def ensure_writable(folder: Path) -> None:
     """Fail before a long run, not after it."""
     folder.mkdir(parents=True, exist_ok=True)
-    tempfile.TemporaryFile(dir=folder).close()
+    try:
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError as error:  # it would name the temporary file
+        raise OSError(error.errno, error.strerror, str(folder)) from None

@@ -1,6 +1,6 @@
 """What a simulation gives."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import pandas as pd
 
@@ -30,6 +30,9 @@ class Results:
     solvers: dict[str, str]  # by design
     checks: dict[str, SolverCheck]  # by design; empty if skipped
     versions: dict[str, str]
+    # Any further field needs a default, for the results that were saved without it.
+    # The first design's control value, borrowing, metric, estimate, mcse, trials; empty with no prior to conflict with.
+    conflict: pd.DataFrame = field(default_factory=pd.DataFrame)
 
     def table(self) -> pd.DataFrame:
         """Estimates for the whole trial: a row for each scenario and design, a column for each metric."""
