@@ -1,0 +1,48 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from trialdesign.cli import options
+from trialdesign.cli.analyze import OneDesign
+from trialdesign.cli.settings import Settings
+from trialdesign.cli.terminal import out, progress_bar
+from trialdesign.errors import RequestError
+from trialdesign.protocol.bounds import PREDICTIVE
+from trialdesign.protocol.settings import load_with
+
+
+def boundaries(
+    path: options.ProtocolFile,
+    design: OneDesign = "proposed",
+    look: Annotated[str | None, typer.Option(metavar="N", help='One look, or "final".', show_default="all")] = None,
+    outcomes: Annotated[
+        str | None, typer.Option(metavar="N,N", help="Each arm's outcomes at that look.", show_default="as planned")
+    ] = None,
+    folder: Annotated[Path, typer.Option("--out", metavar="DIR", help="Folder for the table.")] = options.REPORTS,
+    settings: Settings = None,
+) -> None:
+    """Tabulate the responses that stop a binary trial of one or two arms at each look."""
+    protocol = load_with(path, settings)
+    try:
+        sizes = None if outcomes is None else [int(size) for size in outcomes.split(",")]
+    except ValueError:
+        raise RequestError(f"--outcomes {outcomes}: give whole numbers in the order of the arms, as in 40,38") from None
+    with progress_bar() as progress:
+        from trialdesign.api import monitoring as api
+        from trialdesign.cli.monitoring import print_table
+        from trialdesign.report.analysis import tables
+        from trialdesign.report.files import csv_bytes, write_atomically
+
+        table = api.boundaries(protocol, design=design, look=look, outcomes=sizes, progress=progress)
+    chosen, file = protocol.designs[design], folder / f"{path.stem}-boundaries.csv"
+    write_atomically({file: csv_bytes(table)})
+    out.print(chosen.trial.name, style="bold")
+    for shown in tables.boundaries(chosen, table):
+        print_table(shown)
+    out.print("\nA response is an outcome of 1. No rule fires at any number, or analysis, that is not shown.")
+    if len(chosen.arms) == 2 and sizes is None:
+        out.print("The arms are split by the ratio. For any other split, give --look and --outcomes.")
+    if table.pending.any() and any(each.probability in PREDICTIVE for _, r in chosen.rules for each in r.conditions):
+        out.print("Predictive rules count the patients pending at the planned rate and delay, as in the CSV file.")
+    out.print(f"Table: {file}", soft_wrap=True)

@@ -1,0 +1,1 @@
+"""The report of a real trial's analysis, for its monitoring committee."""

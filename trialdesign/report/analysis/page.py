@@ -1,0 +1,86 @@
+"""The committee's report: the recommendation first, and then what it rests on."""
+
+import shlex
+
+import numpy as np
+import pandas as pd
+from markupsafe import Markup
+
+from trialdesign.protocol import describe
+from trialdesign.report import charts, numbers, palette
+from trialdesign.report.analysis import tables
+from trialdesign.report.page import page, section
+from trialdesign.report.palette import Style
+from trialdesign.report.sections.check import _comparisons, _diagnostics
+from trialdesign.report.view import subset_note
+from trialdesign.study.monitoring.results import Analysis
+
+TONES = {"efficacy": "good", "expected_success": "good", "harm": "bad", "futility": "bad", "between_looks": "open"}
+PANELS = 6  # subgroups
+
+
+def analysis_page(analysis: Analysis) -> str:
+    design, made, check = analysis.design, analysis.provenance, analysis.check
+    file = analysis.protocol.path.name if analysis.protocol.path else "protocol.toml"
+    context = {
+        "analysis": analysis,
+        "tables": tables,
+        "tone": TONES.get(analysis.decision, "none"),
+        "figure": _densities(analysis),
+        "paragraphs": describe(analysis.protocol, design),
+        "command": shlex.join(["trialdesign", "analyze", file, made.file, *made.options]),
+        "diagnostics": check and _diagnostics(check),
+        "comparisons": check and _comparisons(check, {}),
+        "gap": check and numbers.plain(check.log_density_gap, 1),
+    }
+    titles = {
+        "patients": "Patients and earlier looks",
+        "posteriors": "Posteriors and priors",
+        "honest": "Checks on adaptation and time",
+        "nuts": "The check against PyMC",
+        "protocol": "The design",
+        "record": "The record",
+    }
+    opening, *sections = (
+        section(f"analysis/{name}", title, context)._replace(anchor=name)
+        for name, title in ({"summary": "Recommendation"} | titles).items()
+    )
+    which = {None: "Status report", design.analyses: "Final analysis"}.get(analysis.look, f"Look {analysis.look}")
+    subtitle = f"{which}{f', data to {analysis.as_of}' if analysis.as_of else ''}. Unblinded."
+    return page(design.trial.name, subtitle, opening, sections)
+
+
+def _densities(analysis: Analysis) -> charts.Figure:
+    design, curves = analysis.design, analysis.densities
+    styles = dict(zip(design.experimental, palette.ARMS, strict=False))
+    styles |= {design.control: palette.CONTROL} if design.control else {}
+    effect = tables.effect_name(design)
+    titles = {"parameter": tables.parameter_name(design), "effect": f"log {effect}" if "ratio" in effect else effect}
+    panels = []
+    for place, subgroup in enumerate(list(design.subgroups or [""])[:PANELS]):
+        cells = {cell.name: styles.get(cell.arm, palette.BACKGROUND) for cell in design.cells if cell.subgroup == place}
+        for quantity, title in titles.items():
+            own = curves[(curves.quantity == quantity) & curves.arm.isin(cells)]
+            if len(own):
+                heading = ("Each arm" if quantity == "parameter" else "Against the control") + f": {subgroup}" * bool(
+                    subgroup
+                )
+                panels.append(charts.Panel(heading, _chart(own, cells, tables.capital(title), quantity == "effect")))
+    drawn = {cell.arm for cell in design.cells if cell.name in set(curves.arm)}
+    legend = {arm: styles[arm] for arm in design.arms if arm in styles and arm in drawn}
+    legend |= {"Other arms": palette.BACKGROUND} if drawn - set(styles) else {}
+    legend |= {"No effect": palette.REFERENCE} if (curves.quantity == "effect").any() else {}
+    note = subset_note(PANELS, len(design.subgroups), "subgroups")
+    return charts.Figure("Posterior densities", panels, legend, note)
+
+
+def _chart(curves: pd.DataFrame, styles: dict[str, Style], title: str, against: bool) -> Markup:
+    series = [charts.Series(styles[arm], own.value, own.density) for arm, own in curves.groupby("arm", sort=False)]
+    top = 1.06 * float(curves.density.max())
+    ends = np.array([curves.value.min(), curves.value.max(), *[0.0] * against])
+    if against:
+        series.append(charts.Series(palette.REFERENCE, [0.0, 0.0], [0.0, top]))
+    margin = 0.02 * np.ptp(ends)
+    return charts.lines(
+        series, charts.Axis(title, (ends.min() - margin, ends.max() + margin)), charts.Axis("Density", (0, top))
+    )

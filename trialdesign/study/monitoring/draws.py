@@ -1,0 +1,38 @@
+"""Draws from the design's PyMC model, for ArviZ."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+from scipy.special import expit
+
+from trialdesign.model.quiet import quietly
+from trialdesign.study.monitoring.results import Analysis
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+CHAINS = 4
+
+
+def posterior_draws(analysis: Analysis, draws: int) -> "xr.DataTree":
+    import xarray as xr
+
+    from trialdesign.model.sampler import sampler_for
+    from trialdesign.model.structure import ARM, CUTPOINTS, LINK, PARAMETER, SD
+
+    design, made = analysis.design, analysis.provenance
+    sampler = sampler_for(design)
+    with sampler.lock, quietly():
+        sampler.load(analysis.dataset)
+        fit = sampler.fit(CHAINS, draws, np.random.default_rng(made.seed))
+        link, nuisance = (rows.T.reshape(CHAINS, draws, len(rows)) for rows in (fit.link, fit.nuisance))
+        parameter = {"binary": expit, "normal": np.positive}.get(design.outcome.type, np.exp)(link)
+    dims = "chain", "draw", ARM
+    variables = {PARAMETER: (dims, parameter), LINK: (dims, link)}
+    if design.outcome.type == "ordinal":
+        variables[CUTPOINTS] = ("chain", "draw", "cutpoint"), nuisance
+    elif nuisance.size:
+        variables[SD] = dims, nuisance
+    coords = {"chain": np.arange(CHAINS), "draw": np.arange(draws), ARM: [cell.name for cell in design.cells]}
+    attrs = {"protocol_sha256": made.protocol_sha256, "data_sha256": made.data_sha256, "divergences": fit.divergences}
+    return xr.DataTree.from_dict({"posterior": xr.Dataset(variables, coords, attrs)})

@@ -1,0 +1,133 @@
+"""Estimates that undo adaptive allocation, by weighting each patient by the inverse of their arm's probability.
+
+Every estimate is a ratio of two totals: outcomes over patients, or events over exposure. Arrays have a row for each
+trial and a column for each place in the order of entry, so that one trial and thousands take the same code.
+"""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from trialdesign.engine.jit import Record
+from trialdesign.engine.solver import LOST, PENDING
+from trialdesign.protocol.design import Design
+
+Floats = NDArray[np.float64]
+
+ESTIMATORS = ("unweighted", "ipw", "doubly_robust")
+
+
+class Sample(NamedTuple):
+    cell: NDArray[Any]  # −1 past a trial's last patient
+    counted: NDArray[np.bool_]  # something is known of the patient's outcome
+    value: Floats
+    size: Floats  # 1, or the exposure
+    share: Floats
+    by_exit: NDArray[Any]  # the places, in the order in which outcomes became known
+    known_at_entry: NDArray[Any]  # how many of those each patient's randomisation could see
+    windows: NDArray[Any]  # for each cell, the places from and before which it could be given
+
+
+class Estimate(NamedTuple):
+    value: Floats
+    error: Floats  # standard
+
+
+def empty_sample(trials: int, patients: int, cells: int) -> Sample:
+    shape = trials, patients
+    by_exit = np.tile(np.arange(patients), (trials, 1))
+    numbers = np.zeros(shape), np.zeros(shape), np.ones(shape)
+    windows = np.zeros((trials, cells, 2), int)
+    return Sample(np.full(shape, -1), np.zeros(shape, bool), *numbers, by_exit, np.zeros(shape, int), windows)
+
+
+def record_trial(sample: Sample, row: int, design: Design, state: Record) -> None:
+    count, kind = int(state["enrolled"]), design.outcome.type
+    patients = state["patients"][:count]
+    seen, entry = patients["seen"], patients["entry"]
+    known = (seen != PENDING) & (seen != LOST)
+    size = patients["exposure"] * known if kind == "count" else known
+    if kind == "time_to_event":
+        size = np.where(seen == PENDING, state["now"] - entry, patients["exposure"])
+    exits = np.where(seen == PENDING, np.inf, patients["exit"])
+    order = exits.argsort(kind="stable")
+    visible = exits[order].searchsorted(entry, side="right")
+    # With no delay, a patient's own outcome and those of later ones on that day share the moment of entry.
+    visible = np.minimum(visible, np.maximum.accumulate(order).searchsorted(np.arange(count)))
+    columns = patients["arm"], known | (size > 0), np.where(known, patients["value"], 0.0), size
+    for target, column in zip(sample, (*columns, state["assigned_share"][:count], order, visible), strict=False):
+        target[row, :count] = column
+    arms = state["arms"][: len(design.cells)]
+    sample.windows[row, :, 0], sample.windows[row, :, 1] = arms["first_patient"], arms["last_patient"]
+
+
+def why_not(design: Design) -> str:
+    """The reason why weighting cannot serve this design, if there is one."""
+    allocation = design.allocation
+    if len(design.arms) == 1:
+        return "With one arm there is no allocation to correct for."
+    chooses = allocation.rule in ("greedy", "ucb") or allocation.epsilon == 0
+    chooses |= getattr(allocation.epsilon, "floor", None) == 0
+    if allocation.suspend_below or (chooses and any(allocation.limits(arm)[0] == 0 for arm in design.experimental)):
+        return (
+            "The allocation rule can leave an open arm with no chance of a patient, so no weights can make up for it."
+        )
+    return ""
+
+
+def is_ratio(design: Design) -> bool:
+    """Whether effects are log ratios. Ordinal arms are compared by their mean category."""
+    return design.outcome.type in ("count", "time_to_event")
+
+
+def effects(design: Design, sample: Sample, cell: int, control: int | None) -> Iterator[tuple[str, Estimate]]:
+    """Among the patients who could have had either arm. Without a control, the arm's own value."""
+    width, places = len(design.arms), np.arange(sample.cell.shape[1])
+    pair = [cell] if control is None else [cell, control]
+    first, last = sample.windows[:, pair, 0].max(axis=1), sample.windows[:, pair, 1].min(axis=1)
+    eligible = sample.counted & (sample.cell // width == cell // width)
+    eligible &= (places >= first[:, np.newaxis]) & (places < last[:, np.newaxis])
+    count = eligible.sum(axis=1)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        for name, *arms in zip(ESTIMATORS, *(_arm_estimates(sample, each, eligible) for each in pair), strict=True):
+            if control is not None and is_ratio(design):
+                arms = [(np.log(mean), influence / mean[:, np.newaxis]) for mean, influence in arms]
+            value, influence = arms[0] if control is None else (arms[0][0] - arms[1][0], arms[0][1] - arms[1][1])
+            error = np.sqrt(np.einsum("ij,ij->i", influence, influence) * count / (count - 1))
+            defined = np.isfinite(value)
+            yield name, Estimate(np.where(defined, value, np.nan), np.where(defined, error, np.nan))
+
+
+def _arm_estimates(sample: Sample, cell: int, eligible: NDArray[np.bool_]) -> Iterator[tuple[Floats, Floats]]:
+    """Each of ESTIMATORS, with every patient's influence on it."""
+    own = eligible & (sample.cell == cell)
+    yield _ratio(own * sample.value, own * sample.size)
+    weight = np.where(own, 1 / sample.share, 0.0)
+    values, sizes = weight * sample.value, weight * sample.size
+    yield _ratio(values, sizes)
+    balance = np.where(own.any(axis=1, keepdims=True), eligible - weight, np.nan)
+    yield _ratio(
+        values + balance * _forecast(sample, sample.value, cell), sizes + balance * _forecast(sample, sample.size, cell)
+    )
+
+
+def _ratio(values: Floats, sizes: Floats) -> tuple[Floats, Floats]:
+    total = sizes.sum(axis=1)
+    ratio = values.sum(axis=1) / total
+    return ratio, (values - ratio[:, np.newaxis] * sizes) / total[:, np.newaxis]
+
+
+def _forecast(sample: Sample, quantity: Floats, cell: int) -> Floats:
+    """The arm's mean over the outcomes known at each entry, so that no patient's own arm can sway it.
+
+    It starts from one patient's worth of the mean, over all arms, of those who entered before any outcome was known.
+    """
+    early = sample.counted & (sample.known_at_entry == 0)
+    early |= sample.counted & (np.cumsum(sample.counted, axis=1) == 1)
+    start = (quantity * early).sum(axis=1, keepdims=True) / early.sum(axis=1, keepdims=True)
+    own = sample.counted & (sample.cell == cell)
+    totals, counts = (np.take_along_axis(each, sample.by_exit, axis=1).cumsum(axis=1) for each in (own * quantity, own))
+    means = np.hstack([start, (start + totals) / (1 + counts)])
+    return np.take_along_axis(means, sample.known_at_entry, axis=1)
