@@ -9,8 +9,9 @@ from numpy.typing import NDArray
 from scipy import special
 
 from trialdesign.engine.jit import Record
+from trialdesign.model.priors import arm_prior
 from trialdesign.protocol.design import Design
-from trialdesign.protocol.priors import Component, components
+from trialdesign.protocol.priors import Component
 from trialdesign.protocol.world import Outcome
 
 CONFLICT = 0.05  # a two-sided tail probability under this is called a conflict
@@ -26,7 +27,8 @@ def conflicts(design: Design, data: Record) -> pd.DataFrame:
         size = summary["exposure" if outcome.type in ("count", "time_to_event") else "outcomes"]
         if prior is None or not size:
             continue
-        parts = components(prior.model_copy(update={"robust": 0.0}), outcome)
+        plain = design.arms[cell.arm].model_copy(update={"prior": prior.model_copy(update={"robust": 0.0})})
+        parts = arm_prior(design.model_copy(update={"arms": {cell.arm: plain}}), cell.arm)
         values = np.concatenate([_quantiles(part, outcome) for part in parts])
         weights = np.concatenate([part.weight * _WEIGHTS for part in parts])
         order = np.argsort(values)

@@ -139,10 +139,8 @@ def _follow_events(
     at_risk, longest = np.nan_to_num(at_risk), design.outcome.follow_up or math.inf
     slack = max(1e-9 * longest, times.clock.resolution if times else 0.0) if design.outcome.follow_up else 0.0
     late = event & (at_risk > longest + 0.999 * slack)
-    if late.any():
-        notes.append(
-            f"After the {period(longest, design)} of follow-up, and so not counted: {counted(int(late.sum()), 'event')}."
-        )
+    if count := int(late.sum()):
+        notes.append(f"Not counted, as after the {period(longest, design)} of follow-up: {counted(count, 'event')}.")
     event &= ~late
     finished = event | (at_risk > longest - 0.999 * slack)
     lost &= ~finished
