@@ -7,13 +7,17 @@ from typing import Annotated
 
 import typer
 
+from trialdesign.cli.analyze import analyze
+from trialdesign.cli.boundaries import boundaries
 from trialdesign.cli.check import check
+from trialdesign.cli.export import export
 from trialdesign.cli.init import init
+from trialdesign.cli.report import report
 from trialdesign.cli.simulate import simulate
 from trialdesign.cli.terminal import reporting_errors
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-for command in (init, check, simulate):
+for command in (init, check, simulate, report, boundaries, export, analyze):
     app.command(no_args_is_help=command is not init)(reporting_errors(command))
 
 

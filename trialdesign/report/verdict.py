@@ -104,8 +104,10 @@ def _judged(view: View, row: Row) -> Finding:
         else f"the worst of {row.null_scenarios:,} null scenarios"
     )
     sentences = [f"In “{view.scenarios[row.scenario]}”, {where}, it is {figure} (95% interval {span})."]
-    sentences += [*_futility(view, row), *_settling(row, results.trials), *_calibration(view, row.design)]
-    tone, brief = TONES[row.status], f"{figure}, {row.status}"
+    tone, brief, settling = TONES[row.status], f"{figure}, {row.status}", list(_settling(row, results.trials))
+    if settling and row.design in results.thresholds:  # calibration's own, larger run has settled it
+        tone, brief, status, settling = "good", f"{figure}, calibrated to alpha", f"is calibrated to {alpha}", []
+    sentences += [*_futility(view, row), *settling, *_calibration(view, row.design)]
     if left_out := [name for name in view.nulls_of(row.design) if name not in view.scenarios]:
         count, names = counted(len(left_out), "null scenario"), some_of(left_out)
         sentences.append(f"This run left out {count} ({names}), where the error may be higher.")

@@ -33,6 +33,8 @@ class Results:
     # Any further field needs a default, for the results that were saved without it.
     # The first design's control value, borrowing, metric, estimate, mcse, trials; empty with no prior to conflict with.
     conflict: pd.DataFrame = field(default_factory=pd.DataFrame)
+    # The bias of weighted estimators under the first design; empty unless it adapts with every share above 0.
+    estimators: pd.DataFrame = field(default_factory=pd.DataFrame)
 
     def table(self) -> pd.DataFrame:
         """Estimates for the whole trial: a row for each scenario and design, a column for each metric."""

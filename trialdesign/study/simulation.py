@@ -17,6 +17,7 @@ from trialdesign.protocol.scenario import Scenario
 from trialdesign.study import examples, summary
 from trialdesign.study.checker import Checker, checker
 from trialdesign.study.jobs import Job, Plan, without_optional_futility
+from trialdesign.study.monitoring.estimators import estimator_rows
 from trialdesign.study.results import Results
 from trialdesign.study.runner import Runner
 from trialdesign.study.selection import Selection
@@ -49,6 +50,9 @@ def simulate(
         for name, threshold in thresholds.items():
             plans[name] = Plan(shifted(chosen.designs[name], threshold.shift), chosen.seed, solver)
         tables = tabulate(list(plans.values()), chosen.scenarios, chosen.trials, runner)
+        lead = next(iter(plans.values()))
+        tables["estimators"] = estimator_rows(lead, chosen.scenarios, chosen.trials)
+        tables["examples"] = _examples(lead, chosen)
         runner.progress("Checking the solver against PyMC", None)
         by_model = dict(zip(models, checked.result(), strict=True)) if checked else {}
     designs = {name: plan.design for name, plan in plans.items()}
@@ -59,7 +63,6 @@ def simulate(
         trials=chosen.trials,
         seed=chosen.seed,
         verdicts=verdicts(tables["metrics"], designs, chosen.scenarios, chosen.trials),
-        examples=_examples(next(iter(plans.values())), chosen),
         thresholds=thresholds,
         solvers={name: plan.solver.name for name, plan in plans.items()},
         checks={name: by_model[key] for name, design in designs.items() if (key := model_key(design)) in by_model},
