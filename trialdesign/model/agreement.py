@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from trialdesign.engine.jit import Record
 from trialdesign.errors import RunError
+from trialdesign.model.priors import arm_prior
 from trialdesign.protocol.design import Design
-from trialdesign.protocol.priors import components
 
 # inconclusive: the log-densities agree, but NUTS's own diagnostics say that its draws can judge nothing.
 Status = Literal["agrees", "inconclusive"]
@@ -70,6 +70,6 @@ def model_key(design: Design) -> Hashable:
     outcome = design.outcome
     if outcome.type == "ordinal":
         return outcome.type, design.cells, outcome.categories
-    priors = tuple(components(arm.prior, outcome) for arm in design.arms.values())
+    priors = tuple(arm_prior(design, arm) for arm in design.arms)
     exposure = outcome.exposure if outcome.dispersion else None
     return outcome.type, design.cells, priors, outcome.sd, outcome.sd_known, outcome.dispersion, exposure

@@ -20,6 +20,7 @@ from trialdesign.model.quiet import quietly
 with quietly():
     import arviz as az
 
+    from trialdesign.model.diagnostics import diagnose
     from trialdesign.model.sampler import Fit, Sampler, sampler_for
 
 from trialdesign.model.densities import DENSITY_PAIRS, Pairs
@@ -81,7 +82,7 @@ def _against_nuts(
     claims = [claim for question in questions(design) if (claim := _claim(solver, dataset, question))]
     for draws, limit in STAGES:
         fit = sampler.fit(CHAINS, draws, rng)
-        diagnostics = _diagnose(fit)
+        diagnostics = diagnose(fit.free, fit.divergences)
         comparisons = tuple(_compare(design, solver, fit, diagnostics, *claim) for claim in claims)
         suspects = [each for each in comparisons if not abs(each.solver - each.nuts) <= limit * each.mcse]
         if _is_sound(diagnostics) and not suspects:
@@ -127,17 +128,6 @@ def _compare(
     error = math.sqrt(variance / effective + (variance / LEAST_EFFECTIVE_DRAWS if solver.name == "laplace" else 0.0))
     mean = float(1 - values.mean() if question.complement else values.mean())
     return Comparison(question.label, design.cells[question.cell].name, value, mean, error)
-
-
-def _diagnose(fit: Fit) -> Diagnostics:
-    columns = np.moveaxis(fit.free, -1, 0)
-    worst = (
-        np.max([az.rhat(column) for column in columns]),
-        np.min([az.ess(column, method="bulk") for column in columns]),
-        np.min([az.ess(column, method="tail", prob=(0.05, 0.95)) for column in columns]),
-    )
-    r_hat, bulk, tail = (float(figure) if np.isfinite(figure) else None for figure in worst)
-    return Diagnostics(r_hat, bulk, tail, fit.divergences, CHAINS, columns[0].size)
 
 
 def _nearly_sound(diagnostics: Diagnostics) -> bool:

@@ -10,8 +10,9 @@ from trialdesign.engine.exact import layout
 from trialdesign.engine.exact.parts import locate, log_area
 from trialdesign.engine.exact.solve import LOG_DENSITY, solve
 from trialdesign.engine.jit import Record, compiled
+from trialdesign.model.priors import arm_prior
 from trialdesign.protocol.design import Design
-from trialdesign.protocol.priors import Component, components
+from trialdesign.protocol.priors import Component
 from trialdesign.protocol.world import mean_duration
 
 _OUTCOMES = {
@@ -42,7 +43,7 @@ def exact_solver(design: Design) -> solver.Solver:
         state.pivot = math.log(outcome.dispersion * mean_duration(outcome.exposure))
     for index, cell in enumerate(cells):
         arm = state.arms.view(np.recarray)[index]
-        mixture = components(design.arms[cell.arm].prior, outcome)
+        mixture = arm_prior(design, cell.arm)
         if len(mixture) > layout.MAX_PARTS:
             raise ValueError(f"The prior of arm {cell.arm} has more than {layout.MAX_PARTS - 1} components.")
         arm.count = len(mixture)

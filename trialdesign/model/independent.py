@@ -13,16 +13,17 @@ from trialdesign.model import landmarks
 from trialdesign.model.agreement import Dataset
 from trialdesign.model.landmarks import Landmark, is_improper
 from trialdesign.model.likelihood import has_data, observe, rough_likelihood, statistics, variance_about
+from trialdesign.model.priors import arm_prior
 from trialdesign.model.structure import ARM, SD, UNBOUNDED, Array, Block, Structure, Tensor, Values, per_arm
 from trialdesign.model.tails import at_log, at_log_odds
 from trialdesign.protocol.design import Design
-from trialdesign.protocol.priors import DEFAULTS, Component, components
+from trialdesign.protocol.priors import DEFAULTS, Component
 
 Priors = list[tuple[Component, ...]]
 
 
 def _priors(design: Design) -> Priors:
-    return [components(design.arms[cell.arm].prior, design.outcome) for cell in design.cells]
+    return [arm_prior(design, cell.arm) for cell in design.cells]
 
 
 def _estimates_sd(design: Design) -> bool:
@@ -134,7 +135,7 @@ def free_coordinates(design: Design, values: Values, cell: int, link: Array) -> 
 
 def regions(design: Design, values: Values, cell: int) -> list[Landmark]:
     """Wherever a mode may hide: at each part of the prior, at the data, and between the two."""
-    parts = components(design.arms[design.cells[cell].arm].prior, design.outcome)
+    parts = arm_prior(design, design.cells[cell].arm)
     if is_improper(parts[0]):
         return [Landmark(values["centre"][cell], values["spread"][cell])]
     found = [landmarks.of_posterior(part, design.outcome, values, cell) for part in parts]

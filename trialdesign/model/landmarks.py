@@ -3,8 +3,9 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import digamma, polygamma, softmax
+from scipy.special import softmax
 
+from trialdesign.model.evidence.distributions import is_proper, landmark
 from trialdesign.model.likelihood import rough_likelihood
 from trialdesign.model.structure import Values
 from trialdesign.protocol.priors import Component
@@ -17,16 +18,11 @@ class Landmark(NamedTuple):
 
 
 def is_improper(part: Component) -> bool:
-    return part.family == "flat" or (part.family == "gamma" and part.parameters[1] == 0)
+    return not is_proper(part)
 
 
 def of_prior(part: Component) -> Landmark:
-    first, second = part.parameters[:2]
-    if part.family == "beta":
-        return Landmark(digamma(first) - digamma(second), np.sqrt(polygamma(1, first) + polygamma(1, second)))
-    if part.family == "gamma":
-        return Landmark(digamma(first) - np.log(second), np.sqrt(polygamma(1, first)))
-    return Landmark(first, second)
+    return Landmark(*landmark(part))
 
 
 def of_posterior(part: Component, outcome: Outcome, values: Values, cell: int) -> Landmark:

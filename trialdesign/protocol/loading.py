@@ -27,6 +27,7 @@ from trialdesign.protocol.problems import (
 from trialdesign.protocol.reading import FAULTY, Reader, forms_of, slots
 from trialdesign.protocol.scenario import Scenario
 from trialdesign.protocol.source import read_text, to_document
+from trialdesign.protocol.studies import with_studies
 
 _BESIDE_THE_BODY = ("scenarios", "designs", "simulation")
 
@@ -111,6 +112,7 @@ def _design_documents(body: Document, findings: Findings) -> dict[str, Document]
 def _design(name: str, document: Document, findings: Findings) -> Design:
     reader = Reader()
     design: Design = reader.table(Design, document, (), {"name": name})
+    design = with_studies(design, findings.path, reader)
     findings.report(reader.faults, name)
     findings.report(gather(check_trial(design), check_outcome(design)), name)
     return design.without("accrual") if findings.report(check_accrual(design), name) else design

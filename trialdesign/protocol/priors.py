@@ -108,7 +108,7 @@ class Elicited(_Prior):
 
 
 Evidence = Historical | Power | Elicited
-Part = Annotated[Beta | Gamma | Normal | StudentT, Field(discriminator="dist")]
+Part = Annotated[Beta | Gamma | Normal | StudentT | Evidence, Field(discriminator="dist")]
 
 
 class Mixture(Table):

@@ -7,6 +7,7 @@ import pandas as pd
 from trialdesign.model.agreement import SolverCheck
 from trialdesign.protocol.design import Design, Protocol
 from trialdesign.protocol.scenario import Scenario
+from trialdesign.study.priors import PriorSummary
 from trialdesign.study.thresholds import Threshold
 
 
@@ -35,6 +36,7 @@ class Results:
     conflict: pd.DataFrame = field(default_factory=pd.DataFrame)
     # The bias of weighted estimators under the first design; empty unless it adapts with every share above 0.
     estimators: pd.DataFrame = field(default_factory=pd.DataFrame)
+    priors: dict[str, dict[str, PriorSummary]] = field(default_factory=dict)  # by design and arm
 
     def table(self) -> pd.DataFrame:
         """Estimates for the whole trial: a row for each scenario and design, a column for each metric."""

@@ -1,56 +1,80 @@
-"""The priors that the analysis uses, plotted where they can be."""
+"""The priors that the analysis uses: what they say, where they come from, and what happens when they are wrong."""
 
 from collections import defaultdict
+from typing import NamedTuple
 
 from markupsafe import Markup
 
 from trialdesign.protocol import describe_prior
-from trialdesign.protocol.priors import Component, Prior, components
+from trialdesign.protocol.priors import Component, Prior
 from trialdesign.protocol.words.priors import PARAMETERS
+from trialdesign.protocol.words.text import Sentence
 from trialdesign.protocol.world import Outcome
-from trialdesign.report import charts, densities, palette
+from trialdesign.report import charts, conflict, densities, forest, palette, priors
 from trialdesign.report.page import Section, section
 from trialdesign.report.palette import Style
+from trialdesign.report.tables import Table
 from trialdesign.report.view import View, some_of, subset_note
+from trialdesign.study.priors import Forest, PriorSummary, summarise_designs
 
-MOST = 8
+MOST = 8  # curves, and meta-analyses
+
+
+class Shared(NamedTuple):
+    """A distinct prior."""
+
+    arms: str  # who has it
+    style: Style
+    words: Sentence
+    summary: PriorSummary
 
 
 def build(view: View) -> Section:
-    outcome, users = view.design.outcome, _users(view)
-    unplotted, plotted = [], []
-    for prior, (title, style) in users.items():
-        if outcome.type != "ordinal" and all(map(densities.is_proper, parts := components(prior, outcome))):
-            plotted.append((title, parts, style, str(describe_prior(prior, outcome))))
-        else:
-            unplotted.append((title, describe_prior(prior, outcome)))
-    panels = [
-        charts.Panel(title, _chart(parts, style, outcome), words[0].upper() + words[1:] + ".")
-        for title, parts, style, words in plotted[:MOST]
-    ]
-    mixed = any(len(parts) > 1 for _, parts, _, _ in plotted[:MOST])
-    legend = {"Components of a mixture, by their weight": palette.REFERENCE} if mixed else {}
-    figure = charts.Figure("Prior densities", panels, legend, subset_note(len(panels), len(plotted), "priors"))
-    context = {"figure": figure, "unplotted": unplotted, "improper": outcome.type != "ordinal"}
+    outcome, distinct = view.design.outcome, _distinct(view)
+    proper = [each for each in distinct if each.summary.median is not None]
+    rows = [[each.arms, *priors.figures(each.summary)] for each in proper]
+    forests = {one: each.arms for each in reversed(distinct) for one in each.summary.forests}
+    context = {
+        "priors": distinct,
+        "table": Table("What each prior is worth", priors.headings(outcome), rows, note=priors.explanation(outcome)),
+        "figure": _figure(proper, outcome),
+        "meta_analyses": [_meta_analysis(forests[one], one, outcome) for one in list(reversed(forests))[:MOST]],
+        "conflict": conflict.context(view),
+    }
     return section("priors", "Priors", context)
 
 
-def _users(view: View) -> dict[Prior | None, tuple[str, Style]]:
-    """Each distinct prior, with who has it. A further design is named only where it departs from the first."""
+def _distinct(view: View) -> list[Shared]:
+    """A further design is named only where it departs from the first."""
+    summaries = view.results.priors or summarise_designs(view.results.designs)
     found: dict[Prior | None, dict[str, str]] = defaultdict(dict)
+    summary_of = {}
     for name in view.designs:
         for arm, settings in view.results.designs[name].arms.items():
-            label = view.arms.get(arm, arm)
+            label, summary_of[settings.prior] = view.arms.get(arm, arm), summaries[name][arm]
             if name == view.lead:
                 found[settings.prior][label] = arm
             elif arm not in view.arms or settings.prior != view.design.arms[arm].prior:
                 found[settings.prior][f"{label} in {name}"] = arm
-    users = {}
+    distinct = []
     for prior, arms in found.items():
         styles = {view.arm_styles.get(arm, palette.BACKGROUND) for arm in arms.values()}
         style = styles.pop() if len(styles) == 1 and palette.BACKGROUND not in styles else palette.NEUTRAL
-        users[prior] = some_of(arms), Style(style.colour)
-    return users
+        words = describe_prior(prior, view.design.outcome)
+        distinct.append(Shared(some_of(arms), Style(style.colour), words, summary_of[prior]))
+    return distinct
+
+
+def _figure(proper: list[Shared], outcome: Outcome) -> charts.Figure:
+    panels = [charts.Panel(each.arms, _chart(each.summary.mixture, each.style, outcome)) for each in proper[:MOST]]
+    mixed = any(len(each.summary.mixture) > 1 for each in proper[:MOST])
+    legend = {"Components of a mixture, by their weight": palette.REFERENCE} if mixed else {}
+    return charts.Figure("Prior densities", panels, legend, subset_note(len(panels), len(proper), "priors"))
+
+
+def _meta_analysis(arms: str, one: Forest, outcome: Outcome) -> dict[str, object]:
+    words = " ".join(priors.fit_in_words(one, outcome))
+    return {"figure": forest.figure(arms, one, outcome), "table": forest.table(arms, one), "words": words}
 
 
 def _chart(parts: tuple[Component, ...], style: Style, outcome: Outcome) -> Markup:

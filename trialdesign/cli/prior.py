@@ -1,0 +1,81 @@
+import json
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+from rich import box
+from rich.padding import Padding
+from rich.table import Column, Table
+from rich.text import Text
+
+from trialdesign.cli import options
+from trialdesign.cli.settings import Settings
+from trialdesign.cli.terminal import out, progress_bar
+from trialdesign.protocol import describe_prior
+from trialdesign.protocol.settings import load_with
+from trialdesign.protocol.words.priors import PARAMETERS
+
+if TYPE_CHECKING:
+    from trialdesign.api.evidence import Priors
+
+
+def prior(
+    path: options.ProtocolFile,
+    design: Annotated[str, typer.Option(metavar="NAME", help="The design whose priors to show.")] = "proposed",
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON, by arm, and nothing else.")] = False,
+    settings: Settings = None,
+) -> None:
+    """Show each arm's prior: its mean, interval and effective sample size."""
+    protocol = load_with(path, settings)
+    with progress_bar() as progress:
+        progress("Fitting the priors", None)
+        from trialdesign.api.evidence import priors
+
+        found = priors(protocol, design)
+    if as_json:
+        typer.echo(json.dumps({arm: _document(found, arm) for arm in found.arms}, indent=2, allow_nan=False))
+    else:
+        _print(found)
+
+
+def _words(found: "Priors", arm: str) -> str:
+    return str(describe_prior(found.design.arms[arm].prior, found.design.outcome))
+
+
+def _document(found: "Priors", arm: str) -> dict[str, Any]:
+    from trialdesign.study.priors import FIGURES
+
+    summary = found.arms[arm]
+    analyses = [
+        {name: getattr(forest.fit, name)._asdict() for name in ("mean", "tau", "prediction")}
+        | {"diagnostics": asdict(forest.fit.diagnostics), "studies": len(forest.names)}
+        for forest in summary.forests
+    ]
+    return {figure: getattr(summary, figure) for figure in FIGURES} | {
+        "ess_unit": found.ess_unit,
+        "description": _words(found, arm),
+        "remarks": summary.remarks,
+        "mixture": [part._asdict() for part in summary.mixture],
+        "meta_analyses": analyses,
+    }
+
+
+def _print(found: "Priors") -> None:
+    from trialdesign.report import priors as words
+
+    outcome = found.design.outcome
+    names, *figures = words.headings(outcome)
+    columns = (Column(heading, justify="right", overflow="fold") for heading in figures)
+    table = Table(Column(names, overflow="fold"), *columns, box=box.SIMPLE_HEAD, pad_edge=False)
+    sharing: dict[str, list[str]] = {}
+    for arm, summary in found.arms.items():
+        table.add_row(Text(arm), *words.figures(summary))
+        fits = [sentence for forest in summary.forests for sentence in words.fit_in_words(forest, outcome)]
+        told = " ".join([f"The prior is {_words(found, arm)}.", *fits, *summary.remarks])
+        sharing.setdefault(told, []).append(arm)
+    out.print(f"{found.design.trial.name}: priors on the {PARAMETERS[outcome.type]}", style="bold")
+    out.print(table)
+    for told, arms in sharing.items():
+        out.print(", ".join(arms), style="bold")
+        out.print(Padding(Text(told), (0, 0, 0, 2), expand=False))
+    out.print(f"\n{words.explanation(outcome)}", style="dim")

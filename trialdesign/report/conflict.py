@@ -1,0 +1,75 @@
+"""Type I error and power as the control's true value moves away from its prior."""
+
+import pandas as pd
+
+from trialdesign.protocol.words.priors import PARAMETERS
+from trialdesign.protocol.words.text import number, percent
+from trialdesign.report import charts, numbers, palette
+from trialdesign.report.tables import Table, trimmed
+from trialdesign.report.view import View
+
+METRICS = {"type_1_error": "Type I error", "power": "Power"}
+VARIANTS = {True: ("With borrowing", palette.DESIGNS[0]), False: ("Without borrowing", palette.BENCHMARK)}
+EFFECTS = {"binary": "odds ratios", "normal": "differences", "count": "rate ratios", "time_to_event": "hazard ratios"}
+
+
+def context(view: View) -> dict[str, object] | None:
+    rows, design = view.results.conflict, view.design
+    if rows.empty:
+        return None
+    label = f"The control's true {PARAMETERS[design.outcome.type]}"
+    by_metric = {metric: rows[rows.metric == metric] for metric in METRICS if metric in set(rows.metric)}
+    panels = [_panel(metric, own, label, design.trial.alpha) for metric, own in by_metric.items()]
+    legend = dict(VARIANTS.values()) | ({"Alpha": palette.REFERENCE} if "type_1_error" in by_metric else {})
+    note = f"Each point rests on {rows.trials.iloc[0]:,} trials; bands are 95% Monte Carlo intervals."
+    names = {metric: own.scenario.iloc[0] for metric, own in by_metric.items()}
+    return {
+        "design": view.lead,
+        "parameter": PARAMETERS[design.outcome.type],
+        "effects": EFFECTS[design.outcome.type],
+        "scenario": "power" in names and (view.results.protocol.scenarios[names["power"]].label or names["power"]),
+        "nonbinding": any(not rule.binding for rule in design.futility),
+        "worst": _worst(by_metric.get("type_1_error", rows[:0]), design.trial.alpha),
+        "figure": charts.Figure("When the control's prior is wrong", panels, legend, note),
+        "table": _table(rows, label),
+    }
+
+
+def _panel(metric: str, rows: pd.DataFrame, label: str, alpha: float) -> charts.Panel:
+    parts = {style: rows[rows.borrowing == borrowing] for borrowing, (_, style) in VARIANTS.items()}
+    series = [charts.Series(style, own.control, own.estimate, own.mcse) for style, own in parts.items()]
+    low, high = rows.control.min(), rows.control.max()
+    if metric == "type_1_error":
+        series.append(charts.Series(palette.REFERENCE, (low, high), (alpha, alpha)))
+    y = charts.Axis(METRICS[metric], (0, min(charts.reach(series)[1], 1.0)), "~%")
+    return charts.Panel(METRICS[metric], charts.lines(series, charts.Axis(label, (low, high)), y))
+
+
+def _worst(errors: pd.DataFrame, alpha: float) -> dict[str, object] | None:
+    borrowed = errors[errors.borrowing]
+    if borrowed.empty:
+        return None
+    worst = borrowed.loc[borrowed.estimate.idxmax()]
+    plain = errors[~errors.borrowing & (errors.control == worst.control)].iloc[0]
+    return {
+        "control": number(worst.control),
+        "with": numbers.with_error(worst.estimate, worst.mcse, as_percent=True),
+        "without": numbers.with_error(plain.estimate, plain.mcse, as_percent=True),
+        "exceeds": worst.estimate - numbers.Z * worst.mcse > alpha,
+        "at_an_end": worst.control in (borrowed.control.min(), borrowed.control.max()),
+        "alpha": percent(alpha),
+    }
+
+
+def _table(rows: pd.DataFrame, label: str) -> Table:
+    cells = {
+        (row.control, row.metric, row.borrowing): numbers.metric(row.metric, row.estimate, row.mcse)
+        for row in rows.itertuples()
+    }
+    columns = [(metric, borrowing) for metric in METRICS for borrowing in VARIANTS]
+    head = [label, *(f"{METRICS[metric]}, {VARIANTS[borrowing][0].lower()}" for metric, borrowing in columns)]
+    body = (
+        [number(value), *(cells.get((value, *column), numbers.MISSING) for column in columns)]
+        for value in sorted(set(rows.control))
+    )
+    return trimmed("When the control's prior is wrong", head, body, 1)
