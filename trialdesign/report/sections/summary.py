@@ -20,7 +20,6 @@ def build(view: View) -> Section:
         "lead": view.lead,
         "findings": found,
         "others": sorted(others, key=lambda name: name != view.benchmark),
-        "calibrated": view.results.thresholds,
         "warning": unequal_errors(view),
         "comparison": _comparison(view),
         "figure": _figure(view),
