@@ -1,16 +1,24 @@
 """The Python API. Its names are imported from `trialdesign` itself."""
 
 from trialdesign.api.monitoring import analyze, boundaries, export_trial, posterior, save_posterior, write_analysis
+from trialdesign.api.planning import calibrate, compare, size, stress, sweep, write_planning_report, write_protocol
 from trialdesign.api.simulation import export_trials, load_results, pymc_model, simulate, write_report
 from trialdesign.errors import RequestError, RunError
 from trialdesign.model.agreement import SolverDisagreement
 from trialdesign.protocol import Protocol, ProtocolError, load, parse
 from trialdesign.study.monitoring.request import Conduct, Layout
 from trialdesign.study.monitoring.results import Analysis
+from trialdesign.study.planning.calibration import Calibration
+from trialdesign.study.planning.comparison import Comparison
+from trialdesign.study.planning.sizing import Sizing
+from trialdesign.study.planning.stressing import Stress
+from trialdesign.study.planning.sweeping import Sweep
 from trialdesign.study.results import Results
 
 __all__ = [
     "Analysis",
+    "Calibration",
+    "Comparison",
     "Conduct",
     "Layout",
     "Protocol",
@@ -18,9 +26,14 @@ __all__ = [
     "RequestError",
     "Results",
     "RunError",
+    "Sizing",
     "SolverDisagreement",
+    "Stress",
+    "Sweep",
     "analyze",
     "boundaries",
+    "calibrate",
+    "compare",
     "export_trial",
     "export_trials",
     "load",
@@ -30,6 +43,11 @@ __all__ = [
     "pymc_model",
     "save_posterior",
     "simulate",
+    "size",
+    "stress",
+    "sweep",
     "write_analysis",
+    "write_planning_report",
+    "write_protocol",
     "write_report",
 ]

@@ -3,21 +3,41 @@
 import io
 import os
 import sys
+from collections.abc import Callable
 from typing import Annotated
 
 import typer
 
 from trialdesign.cli.analyze import analyze
 from trialdesign.cli.boundaries import boundaries
+from trialdesign.cli.calibrate import calibrate
 from trialdesign.cli.check import check
+from trialdesign.cli.compare import compare
 from trialdesign.cli.export import export
 from trialdesign.cli.init import init
 from trialdesign.cli.report import report
 from trialdesign.cli.simulate import simulate
+from trialdesign.cli.size import size
+from trialdesign.cli.stress import stress
+from trialdesign.cli.sweep import sweep
 from trialdesign.cli.terminal import reporting_errors
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-for command in (init, check, simulate, report, boundaries, export, analyze):
+COMMANDS: tuple[Callable[..., None], ...] = (
+    init,
+    check,
+    simulate,
+    calibrate,
+    compare,
+    size,
+    sweep,
+    stress,
+    report,
+    boundaries,
+    export,
+    analyze,
+)
+for command in COMMANDS:
     app.command(no_args_is_help=command is not init)(reporting_errors(command))
 
 

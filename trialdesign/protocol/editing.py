@@ -4,11 +4,13 @@ from collections.abc import Iterable
 from typing import Any
 
 import tomlkit
+from tomlkit.items import AoT, InlineTable, Table
 
 from trialdesign.errors import RequestError
 from trialdesign.protocol.problems import Key
 
 Change = tuple[Key, Any]  # places in a list count from 0; None removes the key
+_NAMED_TABLES = ("scenarios", "designs")
 
 
 def edited(text: str, changes: Iterable[Change]) -> str:
@@ -17,9 +19,29 @@ def edited(text: str, changes: Iterable[Change]) -> str:
     text = text.replace("\r\n", "\n") if windows else text
     for key, value in changes:
         document = tomlkit.parse(text)
-        _change(document, key, value)
-        text = tomlkit.dumps(document)
+        if table := _new_table(document, key, value):
+            text = f"{text.rstrip()}\n\n{table}"
+        else:
+            _change(document, key, value)
+            text = tomlkit.dumps(document)
     return text.replace("\n", "\r\n") if windows else text
+
+
+def _new_table(document: Any, key: Key, value: Any) -> str | None:
+    """A new scenario or design goes last. tomlkit would put it between the next heading and that one's comment."""
+    if key[0] not in _NAMED_TABLES or len(key) < 2 or not isinstance(key[1], str) or value is None:
+        return None
+    others, table = document.get(key[0], {}), _nested(key, 2, value)
+    if (
+        not isinstance(others, dict)
+        or isinstance(others, InlineTable)
+        or key[1] in others
+        or not isinstance(table, dict)
+    ):
+        return None
+    return "".join(
+        [f"[{written(key[:2])}]\n", *(f"{written((name,))} = {as_toml(each)}\n" for name, each in table.items())]
+    )
 
 
 def _change(holder: Any, key: Key, value: Any) -> None:
@@ -63,7 +85,7 @@ def _nested(key: Key, depth: int, value: Any) -> Any:
 
 
 def _has_heading(item: Any) -> bool:
-    return isinstance(item, tomlkit.items.Table | tomlkit.items.AoT)
+    return isinstance(item, Table | AoT)
 
 
 def _inline(value: Any) -> Any:

@@ -3,6 +3,7 @@
 import re
 import tomllib
 from collections.abc import Sequence
+from decimal import Decimal
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -15,7 +16,9 @@ from trialdesign.protocol.source import read_text, to_document
 
 _NAME = r"""(?:[\w-]++|"(?:[^"\\]|\\.)*+"|'[^']*+')"""
 _PLACE = r"\[\d{1,6}\]"
-_SETTING = re.compile(rf"\s*({_NAME}(?:\.{_NAME}|{_PLACE}){{0,20}})\s*=(.*)", re.DOTALL)
+_KEY = rf"{_NAME}(?:\.{_NAME}|{_PLACE}){{0,20}}"
+_SETTING = re.compile(rf"\s*({_KEY})\s*=(.*)", re.DOTALL)
+_MOST_VALUES = 1_000
 
 
 def load_with(path: str | PathLike[str], settings: Sequence[str] | None) -> Protocol:
@@ -46,10 +49,48 @@ def split_setting(setting: str) -> tuple[str, str]:
 
 def read_key(key: str) -> Key:
     """Places in a list are written from 1, as in the messages about a protocol."""
+    if not re.fullmatch(_KEY, key):
+        raise RequestError(f"{key} is not a key: write it as in allocation.power or efficacy[2].above")
     parts = re.findall(f"{_NAME}|{_PLACE}", key)
     return tuple(
         int(part[1:-1]) - 1 if part[0] == "[" else read_value(part) if part[0] in "\"'" else part for part in parts
     )
+
+
+def read_grid(settings: Sequence[str]) -> dict[str, list[Any]]:
+    """The values that a sweep gives each key."""
+    grid: dict[str, list[Any]] = {}
+    for setting in settings:
+        key, values = split_setting(setting)
+        if read_key(key) in map(read_key, grid):
+            raise RequestError(f"--set {setting}: {key} is set twice; give its values together, as in {key}=1,2")
+        try:
+            grid[key] = _read_values(values)
+        except RequestError as error:
+            raise RequestError(f"--set {setting}: {error}") from None
+    return grid
+
+
+def _read_values(values: str) -> list[Any]:
+    """Split at the commas outside brackets and quotes. START:STOP:STEP stands for its steps, STOP included."""
+    pieces, depth = [""], 0
+    for token in re.findall(r""""(?:[^"\\]|\\.)*+"|'[^']*+'|.""", values, re.DOTALL):
+        depth += (token in ("[", "{")) - (token in ("]", "}"))
+        if token == "," and not depth:
+            pieces.append("")
+        else:
+            pieces[-1] += token
+    return [value for piece in pieces for value in _steps(piece.strip()) or [read_value(piece.strip())]]
+
+
+def _steps(piece: str) -> list[int | float]:
+    if not re.fullmatch(r"(-?\d{1,12}(\.\d{1,12})?:){3}", f"{piece}:"):
+        return []
+    start, stop, step = map(Decimal, piece.split(":"))
+    if not step or not 0 <= (stop - start) / step < _MOST_VALUES:
+        raise RequestError(f"{piece}: START:STOP:STEP must lead from START to STOP in under {_MOST_VALUES:,} steps")
+    kind = float if "." in piece else int
+    return [kind(start + count * step) for count in range(int((stop - start) / step) + 1)]
 
 
 def read_value(value: str) -> Any:

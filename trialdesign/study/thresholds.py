@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import special
 
 from trialdesign.engine.design import EFFICACY, HARM
@@ -41,30 +42,43 @@ def find_threshold(
     design: Design, scenarios: dict[str, Scenario], seed: int, runner: Runner, trials: int | None = None
 ) -> Threshold:
     """One run serves every candidate, since in a null scenario a trial's first claim is already its error."""
-    nulls = null_scenarios(design, scenarios)
-    plan = Plan(without_optional_futility(design), seed, estimates=False, probe=True)
-    runner.prepare([plan])
-    trials = trials or _affordable_trials(plan, len(nulls))
+    nulls, plan = null_scenarios(design, scenarios), probing(design, seed)
+    trials = trials or affordable_trials(plan, runner, 2.5e6 / len(nulls))
     allowed = allowed_errors(trials, design.trial.alpha)
-    jobs = [Job(plan, name, scenario, trials, "calibration") for name, scenario in nulls.items()]
-    shifts = {
-        job.scenario_name: _largest(tallies, allowed + 1) if allowed >= 0 else FURTHEST
-        for job, tallies in runner.run(f"Calibrating {design.name}", jobs, _excess)
-    }
+    tops = largest_excesses(plan, nulls, trials, max(allowed + 1, 1), runner)
+    shifts = {name: float(top[allowed]) if allowed >= 0 else FURTHEST for name, top in tops.items()}
     worst = max(shifts, key=lambda name: shifts[name])
     return Threshold(max(shifts[worst], -FURTHEST), trials, worst)
 
 
-def allowed_errors(trials: int, alpha: float) -> int:
+def probing(design: Design, seed: int) -> Plan:
+    return Plan(without_optional_futility(design), seed, estimates=False, probe=True)
+
+
+def largest_excesses(
+    plan: Plan, nulls: dict[str, Scenario], trials: int, count: int, runner: Runner
+) -> dict[str, NDArray[np.float64]]:
+    """By scenario, in falling order: with the bounds shifted by entry k, at most k of the trials err."""
+    jobs = [Job(plan, name, scenario, trials, "calibration") for name, scenario in nulls.items()]
+    tallied = runner.run(f"Calibrating {plan.design.name}", jobs, _excess)
+    return {job.scenario_name: _largest(tallies, count) for job, tallies in tallied}
+
+
+def allowed_errors(trials: int, alpha: float, confidence: float = CONFIDENCE) -> int:
     """The most false claims that still show the error to be at most alpha; −1 if the trials are too few."""
     counts = np.arange(int(trials * alpha) + 1)
-    return int((special.bdtr(counts, trials, alpha) <= 1 - CONFIDENCE).sum()) - 1
+    return int((special.bdtr(counts, trials, alpha) <= 1 - confidence).sum()) - 1
 
 
-def _affordable_trials(plan: Plan, scenarios: int) -> int:
-    """Set by the protocol alone, so that the bound does not move with --trials."""
-    fewest = min(250 / plan.design.trial.alpha, 2e6)
-    return int(round(max(fewest, min(400_000, 2.5e6 / (plan.microseconds * scenarios))), -3))
+def fewest_trials(alpha: float) -> int:
+    """With fewer, the allowance for Monte Carlo error would take over a tenth of alpha."""
+    return int(max(round(min(250 / alpha, 2e6), -3), 1000))
+
+
+def affordable_trials(plan: Plan, runner: Runner, microseconds: float) -> int:
+    """Set by the protocol alone, so that the bound is the same on every machine."""
+    runner.prepare([plan])
+    return max(fewest_trials(plan.design.trial.alpha), int(round(min(400_000, microseconds / plan.microseconds), -3)))
 
 
 def _excess(job: Job, batch: Batch) -> Tally:
@@ -77,13 +91,13 @@ def _excess(job: Job, batch: Batch) -> Tally:
     return {"excess": furthest}
 
 
-def _largest(tallies: Iterable[Tally], rank: int) -> float:
+def _largest(tallies: Iterable[Tally], rank: int) -> NDArray[np.float64]:
     top = np.empty(0)
     for tally in tallies:
         top = np.concatenate([top, tally["excess"]])
         if len(top) > 2 * rank:
             top = np.partition(top, -rank)[-rank:]
-    return float(np.sort(top)[-rank])
+    return np.sort(top)[::-1][:rank]
 
 
 def shifted(design: Design, shift: float) -> Design:
@@ -111,7 +125,11 @@ def _moved_bounds(
     """In the form that the file gave: one number, one and `final`, `final` alone, or a list."""
     above = crosses_above(condition, section)
     side = "above" if above else "below"
-    bounds = [_move(bound, shift, above, condition) for bound in bounds_by_analysis(condition, rule, design)]
+    stated = bounds_by_analysis(condition, rule, design)
+    if condition.test == "responses":
+        bounds = [_move_count(bound, shift, above, design.trial.max_patients) for bound in stated]
+    else:
+        bounds = [_move(bound, shift, above) for bound in stated]
     used = [bound for bound in bounds if not math.isnan(bound)]
     changes: dict[str, object] = {"spending": None, "adjust": "none"}
     if condition.spending or isinstance(getattr(condition, side), tuple):
@@ -123,13 +141,17 @@ def _moved_bounds(
     return changes
 
 
-def _move(bound: float, shift: float, above: bool, condition: Condition) -> float:
-    """Rounded to the strict side, so that the printed bound is the one used and data tied with it do not cross."""
+def _move_count(bound: float, shift: float, above: bool, most: int) -> float:
     if math.isnan(bound):
         return bound
+    return float(min(max(math.floor(bound + shift) if above else math.ceil(bound - shift), 0), most))
+
+
+def _move(bound: float, shift: float, above: bool) -> float:
+    """Rounded to the strict side, so that the printed bound is the one used and data tied with it do not cross."""
+    if math.isnan(bound) or bound == above:  # a bound of 1 (for a p-value, 0) says "not at this look"
+        return bound
     sign = 1 if above else -1
-    if condition.test == "responses":
-        return max(0.0, bound + sign * shift)
     tail = special.expit(-sign * special.logit(np.clip(bound, 1e-15, 1 - 1e-15)) - shift)
     tail -= min(DOUBTFUL, 1e-3 * tail)
     if tail < 1e-14:

@@ -1,0 +1,134 @@
+"""How many patients?"""
+
+from collections.abc import Iterator
+
+from trialdesign.protocol.words.text import abridged, counted, percent
+from trialdesign.report import charts, numbers, palette
+from trialdesign.report.planning.account import (
+    ERROR_NOTE,
+    Account,
+    Answer,
+    Code,
+    Sections,
+    alpha_of,
+    bounds_table,
+    labels,
+    metric_table,
+    options,
+    scenarios_told,
+    share,
+)
+from trialdesign.report.tables import Table
+from trialdesign.report.view import some_of
+from trialdesign.study.planning.sizing import Sizing
+
+METHOD = (
+    "At each size, all that the protocol counts in patients or events is scaled in proportion: looks, burn-in, caps, "
+    "openings, max_events and bounds on responses. Looks by time keep their place within enrolment. Accrual, "
+    "follow-up, priors and update_every stay as they are. The efficacy bounds are then calibrated to alpha in every "
+    "null scenario, as by trialdesign calibrate, and power is simulated with futility followed.",
+    "Every size meets the same patients. A rough pass finds the region, and a fine pass the smallest size whose "
+    "estimated power reaches the target. With a discrete outcome, power rises in teeth, so neighbouring sizes are "
+    "tried too. The range given allows for Monte Carlo error in both the bounds and the power.",
+)
+
+
+def account(result: Sizing) -> Account:
+    names, written = labels(result.source.scenarios), result.protocol
+    sections: Sections = {
+        "The sizes tried": [_tried(result, names)],
+        "The bounds at this size": [bounds_table(result.bounds, written.designs) if written else None],
+        "Method": METHOD,
+        "Scenarios": scenarios_told(result.source, result.source.scenarios),
+        "The protocol at this size": [Code(written.text) if written else None],
+    }
+    asked = {"power": result.target, "design": result.design, "scenario": list(result.scenarios), "limit": result.limit}
+    asked |= {"trials": result.asked_trials, "seed": result.seed}
+    return Account("size", [result.source], options(asked), _answer(result, names), _figure(result, names), sections)
+
+
+def _answer(result: Sizing, names: dict[str, str]) -> Answer:
+    where, target = some_of(f"“{names[name]}”" for name in result.scenarios), percent(result.target)
+    if result.max_patients is None:
+        worst = result.curve.loc[result.curve.groupby(["max_patients", "pass"]).power.idxmin()]
+        last = worst.iloc[-1]
+        sentence = (
+            f"At {last.max_patients:,} patients, the largest size that could be tried, the power of {result.design} is "
+            f"{share(last.power, last.trials)}. Futility rules, a margin, a drawn truth or too few events can cap "
+            "power at any size; otherwise, raise --limit."
+        )
+        return Answer("bad", f"No size reaches {target} power in {where}", [sentence], _tried(result, names))
+    whole = result.metrics[result.metrics.arm == ""]
+    caption = f"{result.design} with at most {counted(result.max_patients, 'patient')}"
+    table = metric_table(
+        caption, whole.assign(scenario=whole.scenario.map(names)), {"scenario": "Scenario"}, "Futility is followed."
+    )
+    headline = f"{counted(result.max_patients, 'patient')} give {target} power in {where}"
+    return Answer("good", headline, [" ".join(_sentences(result)), " ".join(_design(result))], table)
+
+
+def _sentences(result: Sizing) -> Iterator[str]:
+    assert result.interval
+    curve = result.table()
+    row = curve.loc[curve[curve.chosen].power.idxmin()]
+    design = result.source.designs[result.design]
+    yield (
+        f"With max_patients = {result.max_patients} and its bounds calibrated to {alpha_of(design)}, {result.design} "
+        f"has power {numbers.with_error(row.power, row.mcse, True)}. The file has {design.trial.max_patients:,}."
+    )
+    low, high = result.interval
+    if result.is_smallest_valid:
+        yield "The protocol cannot be scaled any smaller and stay valid."
+    elif low < high:
+        yield f"Allowing for Monte Carlo error, the smallest size is {low:,} to {high:,} (95% interval)."
+    if result.step > 1:
+        yield f"Sizes go in steps of {result.step:,}."
+    if result.falls_short:
+        yield f"Power does not rise steadily: it falls short again at {abridged(result.falls_short)}."
+
+
+def _design(result: Sizing) -> Iterator[str]:
+    assert result.protocol
+    design = result.protocol.designs[result.design]
+    trigger, looks = design.schedule
+    if looks:
+        yield f"Looks ({trigger}) come at {abridged(looks)}."
+    if design.trial.max_events:
+        yield f"The final analysis comes at {counted(design.trial.max_events, 'event')}."
+    if design.allocation.burn_in:
+        yield f"The burn-in is {counted(design.allocation.burn_in, 'patient')}."
+    yield "--write saves the protocol with this size and its bounds."
+
+
+def _tried(result: Sizing, names: dict[str, str]) -> Table:
+    rows = [
+        [f"{size:,}", names[scenario], f"{trials:,}", numbers.with_error(power, mcse, True)]
+        for size, scenario, trials, power, mcse in result.curve[
+            ["max_patients", "scenario", "trials", "power", "mcse"]
+        ].to_numpy()
+    ]
+    return Table("Power by size", ["Patients", "Scenario", "Trials", "Power"], rows, 2, ERROR_NOTE)
+
+
+def _figure(result: Sizing, names: dict[str, str]) -> charts.Figure:
+    styles = dict(zip(result.scenarios, palette.DESIGNS, strict=False))
+    curve = result.curve.drop_duplicates(["max_patients", "scenario"], keep="last")
+    fine = curve[curve["pass"] == "fine"]
+    away = curve[
+        (curve["pass"] == "fine") | ~curve.max_patients.between(fine.max_patients.min(), fine.max_patients.max())
+    ]
+    panels = []
+    for title, part in (("All sizes tried", away), ("Near the answer", fine)):
+        if part.max_patients.nunique() > (4 if part is fine else 1):
+            own = {name: part[part.scenario == name] for name in styles}
+            series = [
+                charts.Series(styles[name], rows.max_patients, rows.power, rows.mcse) for name, rows in own.items()
+            ]
+            ends = [part.max_patients.min(), part.max_patients.max()]
+            series.append(charts.Series(palette.REFERENCE, ends, [result.target] * 2))
+            axes = charts.Axis("Patients at most", format=",d"), charts.Axis("Power", format="~%")
+            panels.append(charts.Panel(title, charts.lines(series, *axes, points=True)))
+    legend = {names[name]: style for name, style in styles.items()} | {"target": palette.REFERENCE}
+    return charts.Figure(
+        "Power by size, with the bounds calibrated at each", panels, legend, "Bands are 95% Monte Carlo intervals."
+    )

@@ -1,0 +1,164 @@
+"""What could break the design?"""
+
+from collections.abc import Iterator
+
+import pandas as pd
+
+from trialdesign.protocol.words.text import counted, percent
+from trialdesign.report import charts, numbers, palette
+from trialdesign.report.planning.account import (
+    ERROR_NOTE,
+    Account,
+    Answer,
+    Sections,
+    alpha_line,
+    alpha_of,
+    error_text,
+    labels,
+    options,
+)
+from trialdesign.report.tables import Table
+from trialdesign.report.verdict import TONES
+from trialdesign.report.view import some_of
+from trialdesign.study.planning.shifting import quantity_of
+from trialdesign.study.planning.stressing import Stress
+from trialdesign.study.thresholds import CONFIDENCE
+
+FAMILIES = {
+    "planned": "As planned",
+    "control": "Range of nulls",
+    "prior_conflict": "Prior conflict",
+    "partial_null": "Partial nulls",
+    "drift": "Drift",
+    "accrual": "Accrual",
+    "dropout": "Dropout",
+    "spread": "Variability",
+    "protocol": "The protocol's scenarios",
+}
+METHOD = (
+    "Each scenario is one change away from the planned null, in which every arm lies exactly on the boundary of a "
+    "false claim. The design keeps its stated bounds, and non-binding futility is ignored. The highest of many "
+    "estimates is too high by chance, so the worst cases of the three worst kinds are run again on fresh trials, and "
+    "with futility followed too.",
+    "The tilt bound (arXiv 2212.10042) limits how fast a probability can change with the truth, whatever the "
+    "allocation and stopping rules. It turns each simulated point's upper confidence limit into one for the stretch "
+    "around it. It covers the nulls along the range, with all else as planned: not drift or partial nulls. It is a "
+    "guarantee, not an estimate, and lies well above the true error unless the points are dense; more --points, more "
+    "--trials or a narrower --range tighten it.",
+)
+
+
+def account(result: Stress) -> Account:
+    mapped = result.errors[result.errors.run == "map"]
+    skipped = f"Not possible under this protocol: {some_of(result.skipped, 12)}." if result.skipped else None
+    sections: Sections = {
+        "The worst cases, run again": [_reruns(result)],
+        "Every scenario": [_table("Type I error", mapped[mapped.family != "control"]), skipped],
+        "Along the range of the true value": [_range(result, mapped[mapped.family == "control"])],
+        "Method": [f"The scenarios are built on “{labels(result.source.scenarios)[result.base]}”.", *METHOD],
+    }
+    worst = mapped.loc[mapped.groupby("family").type_1_error.idxmax()].sort_values("type_1_error", ascending=False)
+    answer = Answer(
+        TONES[result.status], _headline(result), list(_sentences(result)), _table("The worst of each kind", worst)
+    )
+    asked = {"design": result.design.name, "scenario": result.base, "trials": result.trials, "seed": result.seed}
+    words = options(asked | {"points": result.points}) + (["--range", *map(str, result.span)] if result.span else [])
+    return Account("stress", [result.source], words, answer, _figure(result, mapped, worst), sections)
+
+
+def _headline(result: Stress) -> str:
+    alpha, count = alpha_of(result.design), counted(len(result.scenarios), "scenario")
+    verdicts = {"holds": f"holds {alpha} in all {count}", "exceeds": f"exceeds {alpha} under stress"}
+    return f"{result.design.name}: type I error {verdicts.get(result.status, f'is too close to {alpha} to judge')}"
+
+
+def _sentences(result: Stress) -> Iterator[str]:
+    worst = result.worst
+    yield (
+        f"The worst of {len(result.scenarios):,} scenarios is “{worst.label}” ({FAMILIES[worst.family].lower()}): "
+        f"{error_text(worst)} on {counted(int(worst.trials), 'fresh trial')}"
+        f"{', with futility ignored' * (worst.futility == 'ignored')}."
+    )
+    if result.no_bound:
+        yield f"There is no bound between the simulated points, since {result.no_bound}."
+    else:
+        tiles, bound, quantity = result.tiles, result.tiles.bound.max(), quantity_of(result.design).lower()
+        low, high = (numbers.plain(end, 3) for end in (tiles.low.min(), tiles.high.max()))
+        yield (
+            f"For any true {quantity} from {low} to {high}, with every arm on the null and all "
+            f"else as planned, the error is at most {_rounded_up(bound)} with {percent(CONFIDENCE)} confidence "
+            "(the tilt bound)."
+        )
+    if result.status == "exceeds" and worst.is_null and worst.family not in ("planned", "protocol"):
+        yield "--write adds the worst null of each kind to the protocol. Keep the plausible ones, then calibrate."
+
+
+def _rounded_up(bound: float) -> str:
+    return f"{numbers.fixed(-(-1000 * bound // 1) / 10, 1)}%"
+
+
+def _error(row: pd.Series) -> str:
+    return numbers.with_error(row.type_1_error, row.mcse, True)
+
+
+def _table(caption: str, rows: pd.DataFrame) -> Table:
+    body = [[FAMILIES[row.family], row.label, _error(row)] for row in rows.itertuples()]
+    return Table(
+        caption, ["Kind", "Scenario", "Type I error"], body, 2, f"{rows.trials.max():,} trials each. {ERROR_NOTE}"
+    )
+
+
+def _reruns(result: Stress) -> Table:
+    rows = result.errors[result.errors.run == "rerun"].sort_values("scenario", kind="stable")
+    body = [
+        [row.label, row.futility if result.design.futility else "no rule", f"{row.trials:,}", _error(row)]
+        for row in rows.itertuples()
+    ]
+    return Table("On fresh trials", ["Scenario", "Futility", "Trials", "Type I error"], body, 2, ERROR_NOTE)
+
+
+def _range(result: Stress, rows: pd.DataFrame) -> Table:
+    bounds = dict(zip(result.tiles.scenario, map(_rounded_up, result.tiles.bound), strict=True))
+    body = [
+        [numbers.plain(row.control_value), _error(row), *[bounds.get(row.scenario, "")] * bool(bounds)]
+        for row in rows.itertuples()
+    ]
+    return Table(
+        "Every arm on the null",
+        [quantity_of(result.design), "Type I error", *["Tilt bound"] * bool(bounds)],
+        body,
+        1,
+        ERROR_NOTE,
+    )
+
+
+def _figure(result: Stress, mapped: pd.DataFrame, worst: pd.DataFrame) -> charts.Figure:
+    alpha, style, panels = result.design.trial.alpha, palette.DESIGNS[0], []
+    legend = {"simulated": style, "alpha": palette.REFERENCE}
+    if len(along := mapped[mapped.family == "control"]):
+        series = [
+            charts.Series(style, along.control_value, along.type_1_error, along.mcse),
+            alpha_line(alpha, along.control_value),
+        ]
+        if len(tiles := result.tiles):
+            legend["tilt bound"] = palette.BENCHMARK
+            series.append(
+                charts.Series(palette.BENCHMARK, tiles[["low", "high"]].to_numpy().ravel(), tiles.bound.repeat(2))
+            )
+        axes = charts.Axis(quantity_of(result.design)), charts.Axis("Type I error", charts.reach(series), "~%")
+        panels.append(charts.Panel("Every arm on the null", charts.lines(series, *axes)))
+    for family in [each for each in worst.family if each not in ("control", "planned")][:3]:
+        rows = mapped[mapped.family == family].nlargest(6, "type_1_error").sort_index()
+        places = range(len(rows))
+        series = [
+            charts.Series(style, places, rows.type_1_error, rows.mcse),
+            charts.Series(palette.REFERENCE, places, [alpha] * len(rows)),
+        ]
+        axis = charts.Axis("Type I error", charts.reach(series), "~%")
+        panels.append(charts.Panel(FAMILIES[family], charts.dots(series, list(rows.label), axis)))
+    return charts.Figure(
+        "Where the error is highest",
+        panels,
+        legend,
+        "Bands and whiskers are 95% Monte Carlo intervals. Black dots mark alpha.",
+    )

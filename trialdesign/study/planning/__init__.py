@@ -1,0 +1,1 @@
+"""From a draft to a defensible design: calibrate, compare, size, sweep and stress."""

@@ -1,0 +1,193 @@
+"""The most lenient shift of any design's bounds that keeps its errors under a level in every null scenario."""
+
+import math
+from dataclasses import dataclass, field
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from trialdesign.errors import RequestError
+from trialdesign.protocol.bounds import PREDICTIVE
+from trialdesign.protocol.checks.thresholds import check_overlap
+from trialdesign.protocol.claims import experimental_cells
+from trialdesign.protocol.design import Design
+from trialdesign.protocol.scenario import Scenario
+from trialdesign.protocol.truth import reference_cell, true_values
+from trialdesign.study.jobs import Plan, without_optional_futility
+from trialdesign.study.judge import harmful
+from trialdesign.study.planning.rates import Rate, rates
+from trialdesign.study.runner import Runner
+from trialdesign.study.thresholds import (
+    FURTHEST,
+    affordable_trials,
+    allowed_errors,
+    fewest_trials,
+    largest_excesses,
+    null_scenarios,
+    probing,
+    shifted,
+)
+
+# slack: the rest of the rule holds the error whatever the bound, which is left as it is.
+# limited: a more lenient bound would cross a futility or harm bound on the same quantity.
+Status = Literal["calibrated", "slack", "limited"]
+
+PILOT_SHARE, PILOT_CONFIDENCE = 5, 0.995
+CURVE_REACH = 3  # the error is traced up to this many times the level
+MOST_ROUNDS = 14
+NEAR_ENOUGH = 0.98  # of the level
+
+
+@dataclass(frozen=True)
+class Bounds:
+    design: Design  # with the bounds found
+    shift: float
+    status: Status
+    level: float  # the share of the search's trials that was allowed to err
+    error: Rate  # in the worst null scenario, on the search's own trials
+    worst_scenario: str
+    curves: dict[str, list[tuple[float, Rate]]] = field(repr=False)  # by null scenario: the error at some shifts
+
+    @property
+    def probit_error(self) -> float:
+        """The Monte Carlo error of the bounds, in the units of a z statistic."""
+        trials = self.error.trials
+        return Rate(round(self.level * trials), trials).probit_error if self.status == "calibrated" else 0.0
+
+
+def search_trials(design: Design, scenarios: dict[str, Scenario], runner: Runner) -> int:
+    """For one search among several: a few seconds' worth."""
+    rounds = 4 if path_depends_on_bounds(design, null_scenarios(design, scenarios)) else 1
+    plan = Plan(without_optional_futility(design), 0, estimates=False)
+    return max(min(affordable_trials(plan, runner, 3.5e6 / rounds), 200_000), fewest_trials(design.trial.alpha))
+
+
+def safe_level(trials: int, alpha: float) -> float:
+    """The highest share of erring trials that still shows the true error to be at most alpha."""
+    if (allowed := allowed_errors(trials, alpha)) < 1:
+        raise RequestError(f"{trials:,} trials are too few to show an error as small as {alpha:g}; raise --trials.")
+    return allowed / trials
+
+
+def find_bounds(
+    design: Design, scenarios: dict[str, Scenario], trials: int, level: float, seed: int, runner: Runner
+) -> Bounds:
+    search = _Search(design, null_scenarios(design, scenarios), trials, level, seed, runner)
+    shift, errors, curves = search.iterate() if path_depends_on_bounds(design, search.nulls) else search.probe(design)
+    worst = max(errors, key=lambda name: errors[name].estimate)
+    if shift <= -FURTHEST:
+        return Bounds(design, 0.0, "slack", level, errors[worst], worst, curves)
+    allowed = _clear_of_other_rules(design, min(shift, FURTHEST))
+    status: Status = "limited" if allowed > shift else "calibrated"
+    return Bounds(shifted(design, allowed), allowed, status, level, errors[worst], worst, curves)
+
+
+def path_depends_on_bounds(design: Design, nulls: dict[str, Scenario]) -> bool:
+    """Whether the bounds can steer a null trial before its first false claim."""
+    followed = without_optional_futility(design)
+    if followed.rules != _without_predictions(followed).rules:
+        return True
+    return design.trial.sides == 2 and any(
+        harmful(design, true_values(design, scenario), cell, reference_cell(design, cell))
+        for scenario in nulls.values()
+        for cell in experimental_cells(design)
+    )
+
+
+def _without_predictions(design: Design) -> Design:
+    kept = {
+        section: tuple(
+            rule
+            for rule in getattr(design, section)
+            if all(each.probability not in PREDICTIVE for each in rule.conditions)
+        )
+        for section in ("efficacy", "futility")
+    }
+    return design.model_copy(update=kept)
+
+
+def _clear_of_other_rules(design: Design, shift: float) -> float:
+    def overlaps(candidate: float) -> bool:
+        return any(check_overlap(shifted(design, candidate)))
+
+    if not overlaps(shift):
+        return shift
+    low, high = shift, FURTHEST
+    while high - low > 1e-4:
+        middle = (low + high) / 2
+        low, high = (middle, high) if overlaps(middle) else (low, middle)
+    return high
+
+
+Found = tuple[float, dict[str, Rate], dict[str, list[tuple[float, Rate]]]]  # shift, errors there, curves
+
+
+@dataclass(frozen=True)
+class _Search:
+    design: Design
+    nulls: dict[str, Scenario]
+    trials: int
+    level: float
+    seed: int
+    runner: Runner
+
+    @property
+    def allowed(self) -> int:
+        return math.floor(self.level * self.trials + 1e-9)
+
+    def probe(self, design: Design) -> Found:
+        """A pilot ranks the nulls, and spares the full run to those that it shows to be well inside the level."""
+        plan, pilot = probing(design, self.seed), self.trials // PILOT_SHARE
+
+        def run(names: list[str], trials: int) -> dict[str, NDArray[np.float64]]:
+            count = min(math.ceil(CURVE_REACH * self.level * trials) + 1, trials)
+            return largest_excesses(plan, {name: self.nulls[name] for name in names}, trials, count, self.runner)
+
+        safe = allowed_errors(pilot, self.level, PILOT_CONFIDENCE)
+        tops = run(list(self.nulls), pilot) if len(self.nulls) > 1 and safe >= 0 else {}
+        needs = {name: tops[name][safe] if tops else math.inf for name in self.nulls}
+        shift, sizes = -math.inf, dict.fromkeys(tops, pilot)
+        full: list[str] = []
+        for name in sorted(needs, key=lambda name: -needs[name]):
+            if not full or needs[name] > shift:
+                tops |= run([name], self.trials)
+                shift, sizes[name] = max(shift, float(tops[name][self.allowed])), self.trials
+                full.append(name)
+        errors = {name: Rate(int((tops[name] > shift + 1e-9).sum()), self.trials) for name in full}
+        return shift, errors, {name: _curve(tops[name], sizes[name]) for name in self.nulls}
+
+    def iterate(self) -> Found:
+        """Whole runs on the same patients, from where a probe of the design without its predictions points."""
+        shift = max(self.probe(_without_predictions(self.design))[0], -FURTHEST / 4)
+        tried: dict[float, dict[str, Rate]] = {}
+        by_rules: dict[object, dict[str, Rate]] = {}  # bounds on counts move only in whole steps
+        low, high = -math.inf, math.inf  # the strictest shift that fails, and the most lenient that holds
+        for turn in range(4 * MOST_ROUNDS):
+            design = without_optional_futility(shifted(self.design, shift))
+            if (rules := repr(design.rules)) not in by_rules:
+                stage = f"Calibrating {design.name}, round {len(by_rules) + 1}"
+                found = rates(design, self.nulls, self.trials, self.seed, self.runner, "calibration", stage)
+                by_rules[rules] = {name: each.error for name, each in found.items()}
+            tried[shift] = by_rules[rules]
+            most = max(rate.hits for rate in tried[shift].values())
+            low, high = (shift, high) if most > self.allowed else (low, shift)
+            settled = NEAR_ENOUGH * self.allowed <= most <= self.allowed or high - low < 0.01
+            if settled or abs(shift) >= FURTHEST or (len(by_rules) >= MOST_ROUNDS and high < math.inf):
+                break
+            shift = self._next_shift(shift, most, low, high, turn)
+        shift = min(high, FURTHEST)
+        return shift, tried[shift], {name: [(at, tried[at][name]) for at in sorted(tried)] for name in self.nulls}
+
+    def _next_shift(self, shift: float, errors: int, low: float, high: float, turn: int) -> float:
+        """The error falls about e-fold for each unit of log odds. Where that misleads, widen or halve."""
+        step = math.log((errors + 0.5) / ((1 + NEAR_ENOUGH) / 2 * self.allowed + 0.5))
+        if math.isinf(high - low):
+            return min(max(shift + step * 1.6**turn, -FURTHEST), FURTHEST)
+        inside = low + (high - low) / 5 < shift + step < high - (high - low) / 5
+        return shift + step if inside else (low + high) / 2
+
+
+def _curve(top: NDArray[np.float64], trials: int) -> list[tuple[float, Rate]]:
+    shifts = np.unique(top[np.linspace(len(top) // 20, len(top) - 1, 60).astype(int)])
+    return [(float(shift), Rate(int((top > shift).sum()), trials)) for shift in shifts if np.isfinite(shift)]
