@@ -5,7 +5,9 @@ Users' text reaches Vega only as data, never in a field name, title or expressio
 `debug_mode(False)` stops Altair checking each part against its schema, which costs more than drawing.
 """
 
+import hashlib
 import math
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -18,6 +20,7 @@ from markupsafe import Markup
 from trialdesign.report.numbers import Z
 from trialdesign.report.palette import Style
 
+CLIP_ID = re.compile(r'(?<=<clipPath id=")clip\d+|(?<=clip-path="url\(#)clip\d+')
 WIDTH, HEIGHT = 208, 150  # of the plotting area; the page scales the whole to its column
 LABELLED_WIDTH = 252  # where labels lie inside the plotting area
 INK = "#3b4450"
@@ -123,7 +126,10 @@ def svg(layers: Sequence[Any], rows: list[dict[str, Any]], width: int = WIDTH, h
     """Altair layers over shared rows."""
     spec = alt.layer(*layers, data={"name": "rows"}, width=width, height=height).to_dict(validate=False)
     spec |= {"config": THEME, "datasets": {"rows": rows}}
-    return Markup(vl_convert.vegalite_to_svg(spec, allowed_base_urls=[]))
+    drawn = vl_convert.vegalite_to_svg(spec, allowed_base_urls=[])
+    # Vega numbers its clip paths across the whole process, which would make the same report come out differently.
+    prefix, places = hashlib.sha256(repr((rows, width, height)).encode()).hexdigest()[:8], dict[str, int]()
+    return Markup(CLIP_ID.sub(lambda found: f"clip-{prefix}-{places.setdefault(found[0], len(places))}", drawn))
 
 
 def _base() -> Any:

@@ -1,0 +1,108 @@
+"""`init`, `check` and `simulate`, as a user meets them."""
+
+import csv
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from typer.testing import CliRunner
+
+from trialdesign.cli import app
+
+ROOT = Path(__file__).parents[2]
+ODD_NAMES = """
+trial = { name = "[bold]Trial[/]", max_patients = 20 }
+outcome = { type = "binary", better = "higher" }
+arms = { "=1+1" = { control = true }, 'Placébo, "5 µg"' = {} }
+efficacy = { probability = "better", above = 0.975 }
+scenarios."[/red]".truth = { "=1+1" = 0.3, 'Placébo, "5 µg"' = 0.3 }
+"""
+QUICK = ["--trials", "200", "--no-check", "--design", "proposed"]
+
+
+@pytest.fixture(autouse=True)
+def _own_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def run(*words):
+    return CliRunner().invoke(app, [str(word) for word in words], catch_exceptions=False)
+
+
+def test_a_starter_protocol_checks_and_simulates():
+    assert run("init", "plans/my trial.v2.toml").exit_code == 0
+    assert "is valid" in run("check", "plans/my trial.v2.toml").stdout
+    done = run("simulate", "plans/my trial.v2.toml", *QUICK)
+    assert done.exit_code == 0
+    assert "Power" in done.stdout
+    assert str(Path("reports/my trial.v2.html")) in done.stdout
+    assert Path("reports/my trial.v2.csv").read_text().startswith("design,scenario,arm,metric,estimate,mcse\n")
+
+
+def test_init_keeps_an_existing_file():
+    Path("protocol.toml").write_text("mine")
+    assert run("init").exit_code == 2
+    assert Path("protocol.toml").read_text() == "mine"
+
+
+@pytest.mark.parametrize("command", ["check", "simulate"])
+def test_every_fault_is_listed_at_once(command):
+    Path("p.toml").write_text(ODD_NAMES.replace("above", "abvoe").replace("= 20", "= -20").replace("higher", "hihger"))
+    done = run(command, "p.toml")
+    assert done.exit_code == 2
+    assert all(word in done.stderr for word in ["abvoe", '"above"', "max_patients", "-20", "hihger", '"higher"'])
+    assert not Path("reports").exists()
+
+
+@pytest.mark.parametrize(
+    ("option", "told"), [("--design", '"proposed"'), ("--scenario", "[/red]"), ("--trials", "--trials")]
+)
+def test_a_bad_option_is_named(option, told):
+    Path("p.toml").write_text(ODD_NAMES, encoding="utf-8")
+    done = run("simulate", "p.toml", option, "propsed")
+    assert done.exit_code == 2
+    assert told in done.stderr
+
+
+def test_names_stay_text_in_the_terminal_and_in_spreadsheets():
+    Path("p.toml").write_text(ODD_NAMES, encoding="utf-8")
+    for done in (run("check", "p.toml"), run("simulate", "p.toml", *QUICK)):
+        assert "[bold]Trial[/]" in done.stdout
+        assert "[/red]" in done.stdout
+    with Path("reports/p.csv").open(encoding="utf-8-sig", newline="") as file:
+        assert {row["arm"] for row in csv.DictReader(file)} == {"", "'=1+1", 'Placébo, "5 µg"'}
+
+
+def test_files_are_the_same_for_any_number_of_workers():
+    for jobs in (1, 3):
+        options = ["--trials", 4100, "--no-check", "--design", "proposed", "--scenario", "rising"]
+        run("simulate", ROOT / "protocols/drug_x.toml", *options, "--jobs", jobs, "--out", jobs)
+    one, three = ({path.name: path.read_bytes() for path in Path(folder).iterdir()} for folder in "13")
+    assert len(one) == 3
+    assert one == three
+
+
+@pytest.mark.parametrize("words", [["--help"], ["check", str(ROOT / "protocols/drug_x.toml")]])
+def test_quick_commands_load_no_numerics_and_suit_any_console(words):
+    command = [sys.executable, "-X", "importtime", "-m", "trialdesign", *words]
+    done = subprocess.run(
+        command, capture_output=True, text=True, env=os.environ | {"PYTHONIOENCODING": "ascii"}, check=True
+    )
+    loaded = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert "typer" in loaded
+    assert not loaded & {"numpy", "pandas", "numba", "pymc"}
+
+
+@pytest.mark.pymc
+def test_nuts_says_first_how_long_it_will_take():
+    Path("p.toml").write_text(ODD_NAMES, encoding="utf-8")
+    done = run("simulate", "p.toml", "--solver", "nuts", "--trials", "1", "--design", "proposed")
+    assert done.exit_code == 0
+    assert "up to 2 fits" in done.stderr
+
+
+@pytest.mark.parametrize("path", sorted((ROOT / "protocols").glob("*.toml")), ids=lambda path: path.stem)
+def test_each_example_is_valid(path):
+    assert run("check", path).exit_code == 0

@@ -1,0 +1,52 @@
+"""What the engine assumes of numba: that kernels link, that errors surface, and that no stale code is cached."""
+
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import trialdesign.engine
+
+PROBE = """
+from numba import types
+from trialdesign.engine.callee import inner
+from trialdesign.engine.jit import compiled, kernel
+
+@kernel
+def middle(x):
+    if x < 0:
+        raise ValueError("negative")
+    return inner(x) + inner(int(x))
+
+def outer(x):
+    return middle(x)
+
+entry = compiled(outer, types.float64(types.float64))
+try:
+    entry(-1.0)
+except ValueError as error:
+    print(entry(1.5), error, len(entry.stats.cache_hits))
+"""
+CALLEE = "from trialdesign.engine.jit import kernel\n@kernel\ndef inner(x):\n    return {} * x\n"
+
+
+def test_an_edit_to_a_callee_is_never_served_from_the_cache(tmp_path):
+    engine = tmp_path / "trialdesign" / "engine"
+    engine.mkdir(parents=True)
+    (engine.parent / "__init__.py").touch()
+    for name in ("__init__.py", "jit.py", "linking.py"):
+        shutil.copy(Path(trialdesign.engine.__file__).with_name(name), engine)
+    (tmp_path / "probe.py").write_text(PROBE)
+
+    def run(factor):
+        (engine / "callee.py").write_text(CALLEE.format(factor))
+        environment = os.environ | {"XDG_CACHE_HOME": str(tmp_path / "cache"), "PYTHONDONTWRITEBYTECODE": "1"}
+        done = subprocess.run(
+            [sys.executable, tmp_path / "probe.py"], capture_output=True, text=True, env=environment, check=True
+        )
+        return done.stdout.split()
+
+    assert run(2)[:2] == ["5.0", "negative"]
+    assert run(2) == ["5.0", "negative", "1"]
+    assert run(4)[:2] == ["10.0", "negative"]
