@@ -8,6 +8,7 @@ from trialdesign.report import charts, numbers, palette
 from trialdesign.report.tables import Table, trimmed
 from trialdesign.report.view import View
 
+CAPTION = "With and without borrowing, by the control's true value"
 METRICS = {"type_1_error": "Type I error", "power": "Power"}
 VARIANTS = {True: ("With borrowing", palette.DESIGNS[0]), False: ("Without borrowing", palette.BENCHMARK)}
 EFFECTS = {"binary": "odds ratios", "normal": "differences", "count": "rate ratios", "time_to_event": "hazard ratios"}
@@ -30,7 +31,7 @@ def context(view: View) -> dict[str, object] | None:
         "scenario": "power" in names and (view.results.protocol.scenarios[names["power"]].label or names["power"]),
         "nonbinding": any(not rule.binding for rule in design.futility),
         "worst": _worst(by_metric.get("type_1_error", rows[:0]), design.trial.alpha),
-        "figure": charts.Figure("When the control's prior is wrong", panels, legend, note),
+        "figure": charts.Figure(CAPTION, panels, legend, note),
         "table": _table(rows, label),
     }
 
@@ -72,4 +73,4 @@ def _table(rows: pd.DataFrame, label: str) -> Table:
         [number(value), *(cells.get((value, *column), numbers.MISSING) for column in columns)]
         for value in sorted(set(rows.control))
     )
-    return trimmed("When the control's prior is wrong", head, body, 1)
+    return trimmed(CAPTION, head, body, 1)

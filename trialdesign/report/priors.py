@@ -45,8 +45,8 @@ def fit_in_words(forest: Forest, outcome: Outcome) -> list[str]:
     return [
         f"Between studies, the SD of the {LINKS[outcome.type]} (tau) is {median} (95%: {lower} to {upper}).",
         f"NUTS took {found.draws:,} draws in {found.chains} chains, with {counted(found.divergences, 'divergence')}; "
-        f"by ArviZ, the largest R-hat is {found.r_hat:.3f} and the smallest bulk and tail ESS are "
-        f"{found.ess_bulk:,.0f} and {found.ess_tail:,.0f}.",
+        f"by ArviZ, the largest R-hat is {found.r_hat:.3f} and the effective draws are at least "
+        f"{found.ess_bulk:,.0f} in the bulk and {found.ess_tail:,.0f} in the tails.",
         f"A mixture of {counted(len(fit.mixture), 'component')} stands for the prediction, and matches its "
         f"probabilities to within {numbers.plain(fit.gap, 1)}.",
     ]

@@ -16,8 +16,10 @@ from trialdesign.protocol.design import Design, Protocol
 from trialdesign.protocol.scenario import Scenario
 from trialdesign.study import examples, summary
 from trialdesign.study.checker import Checker, checker
+from trialdesign.study.conflict import prior_conflict
 from trialdesign.study.jobs import Job, Plan, without_optional_futility
 from trialdesign.study.monitoring.estimators import estimator_rows
+from trialdesign.study.priors import summarise_designs
 from trialdesign.study.results import Results
 from trialdesign.study.runner import Runner
 from trialdesign.study.selection import Selection
@@ -53,6 +55,7 @@ def simulate(
         lead = next(iter(plans.values()))
         tables["estimators"] = estimator_rows(lead, chosen.scenarios, chosen.trials)
         tables["examples"] = _examples(lead, chosen)
+        conflict = prior_conflict(next(iter(plans.values())), protocol.scenarios, chosen.trials, runner)
         runner.progress("Checking the solver against PyMC", None)
         by_model = dict(zip(models, checked.result(), strict=True)) if checked else {}
     designs = {name: plan.design for name, plan in plans.items()}
@@ -67,6 +70,8 @@ def simulate(
         solvers={name: plan.solver.name for name, plan in plans.items()},
         checks={name: by_model[key] for name, design in designs.items() if (key := model_key(design)) in by_model},
         versions=versions(),
+        conflict=conflict,
+        priors=summarise_designs(designs),
         **tables,
     )
 
