@@ -1,5 +1,6 @@
 """The Python API. Its names are imported from `trialdesign` itself."""
 
+from trialdesign.api.evidence import Priors, priors
 from trialdesign.api.monitoring import analyze, boundaries, export_trial, posterior, save_posterior, write_analysis
 from trialdesign.api.planning import calibrate, compare, size, stress, sweep, write_planning_report, write_protocol
 from trialdesign.api.simulation import export_trials, load_results, pymc_model, simulate, write_report
@@ -21,6 +22,7 @@ __all__ = [
     "Comparison",
     "Conduct",
     "Layout",
+    "Priors",
     "Protocol",
     "ProtocolError",
     "RequestError",
@@ -40,6 +42,7 @@ __all__ = [
     "load_results",
     "parse",
     "posterior",
+    "priors",
     "pymc_model",
     "save_posterior",
     "simulate",

@@ -15,6 +15,7 @@ from trialdesign.cli.check import check
 from trialdesign.cli.compare import compare
 from trialdesign.cli.export import export
 from trialdesign.cli.init import init
+from trialdesign.cli.prior import prior
 from trialdesign.cli.report import report
 from trialdesign.cli.simulate import simulate
 from trialdesign.cli.size import size
@@ -26,6 +27,7 @@ app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_
 COMMANDS: tuple[Callable[..., None], ...] = (
     init,
     check,
+    prior,
     simulate,
     calibrate,
     compare,

@@ -29,6 +29,7 @@ HEADINGS = {
     "arm": ["arm", "treatment"],
 }
 _SUMMARY = re.compile(r"(sub ?|grand )?totals?|overall|pooled|combined|all( studies| trials)?|sum|average|mean")
+_TIME = re.compile(r"years|months|weeks|days|time|follow|duration|expos")
 
 
 def with_studies(design: Design, protocol_path: Path | None, reader: Reader) -> Design:
@@ -81,7 +82,11 @@ def read_studies(path: Path, outcome: Outcome) -> tuple[tuple[Study, ...], tuple
             faults.append(
                 sheet.fault(str(key), at, _for_a_cell(reason)) if str(key) in sheet else f"a column “{key}” {reason}"
             )
-    if faults := list(dict.fromkeys(faults)) or [*_counted_twice(studies, sheet), *_other_arms(sheet)]:
+    if faults := list(dict.fromkeys(faults)) or [
+        *_counted_twice(studies, sheet),
+        *_other_arms(sheet),
+        *_unread_exposure(sheet, optional),
+    ]:
         raise SheetError(sheet.file, faults)
     unused = [f"Not used: the column{'s' * (len(sheet.unused) > 1)} {listed(f'“{each}”' for each in sheet.unused)}."]
     return tuple(studies), (*sheet.skipped, *unused * bool(sheet.unused))
@@ -103,8 +108,15 @@ def _counted_twice(studies: list[Study], sheet: Sheet) -> Iterator[str]:
         for key in ("patients", "events", "exposure")
         if getattr(last, key)
     ]
-    if not last.name and len(others) > 2 and sums and all(sums):
+    if not last.name and len(others) > 1 and len(sums) > 1 and all(sums):
         yield f"row {sheet.rows[-1]} is the sum of the rows above it; remove it or, if it is a study, give it a name"
+
+
+def _unread_exposure(sheet: Sheet, optional: tuple[str, ...]) -> Iterator[str]:
+    """Without an exposure each patient counts as one unit, which a column of times would belie."""
+    if "exposure" in optional and "exposure" not in sheet:
+        for heading in filter(lambda heading: _TIME.search(name_key(heading)), sheet.unused):
+            yield f"the column “{heading}” may be the exposure; head it “exposure”, in the trial's units, or drop it"
 
 
 def _other_arms(sheet: Sheet) -> Iterator[str]:

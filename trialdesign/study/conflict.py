@@ -2,12 +2,10 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
-from trialdesign.engine.simulator import Batch
 from trialdesign.model.evidence import distributions
 from trialdesign.model.evidence.distributions import from_link, to_link
 from trialdesign.model.evidence.worth import log_patient_variance
@@ -19,11 +17,12 @@ from trialdesign.protocol.priors import Component
 from trialdesign.protocol.scenario import Relative, Scenario, Survival, Truth
 from trialdesign.protocol.truth import is_drawn, reference_cell, true_values
 from trialdesign.protocol.world import Outcome
-from trialdesign.study.jobs import Job, Plan, without_optional_futility
-from trialdesign.study.judge import judge_claims
-from trialdesign.study.runner import Runner, Tally
+from trialdesign.study.jobs import Plan, without_optional_futility
+from trialdesign.study.planning.rates import rates
+from trialdesign.study.runner import Runner
 
 COLUMNS = ["design", "scenario", "control", "borrowing", "metric", "estimate", "mcse", "trials"]
+METRICS = ("type_1_error", "power")
 STEPS = np.array([-3.0, -2.0, -1.0, 0.0, 1.0, 2.0, 3.0])  # in SDs of the gap between the prior and the control's data
 SHARE_OF_TRIALS, FEWEST_TRIALS, MOST_TRIALS = 0.1, 200, 100_000
 _LEAST_WORTH = 2.0  # patients, or events, that make a component informative
@@ -37,15 +36,9 @@ def prior_conflict(plan: Plan, scenarios: dict[str, Scenario], trials: int, runn
     """
     values = control_values(plan.design) if plan.solver_name != "nuts" and claiming_rules(plan.design) else []
     count = min(max(round(trials * SHARE_OF_TRIALS), min(trials, FEWEST_TRIALS)), MOST_TRIALS)
-    jobs = dict(_jobs(plan, scenarios, values, count)) if values else {}
-    rows = []
-    for job, tallies in runner.run("Moving the control away from its prior", list(jobs), _claims) if jobs else ():
-        value, borrowing, metric = jobs[job]
-        hits, possible = np.sum([tally[metric] for tally in tallies], axis=0)
-        if possible:
-            share = hits / count
-            error = math.sqrt(share * (1 - share) / count)
-            rows.append((plan.design.name, job.scenario_name, value, borrowing, metric, share, error, count))
+    rows = (
+        [row for metric in METRICS for row in _rows(metric, plan, scenarios, values, count, runner)] if values else []
+    )
     return pd.DataFrame(rows, columns=COLUMNS)
 
 
@@ -107,26 +100,20 @@ def _is_informative(part: Component, outcome: Outcome) -> bool:
     return not vague and bool(log_patient_variance(centre, outcome) >= math.log(_LEAST_WORTH * spread**2))
 
 
-def _jobs(
-    plan: Plan, scenarios: dict[str, Scenario], values: list[float], trials: int
-) -> Iterator[tuple[Job, tuple[float, bool, str]]]:
-    design = plan.design
-    for metric, under_null in (("type_1_error", True), ("power", False)):
-        name = next((name for name, each in scenarios.items() if is_null(design, each) == under_null), None)
-        if name is None:
-            continue
-        judged = without_optional_futility(design) if under_null else design
-        for borrowing, variant in ((True, judged), (False, without_borrowing(judged))):
-            own = replace(plan, design=variant, estimates=False)
-            for value in values:
-                world = with_control_at(design, scenarios[name], value)
-                if world := (null_scenario(design, world) if world and under_null else world):
-                    yield Job(own, name, world, trials, "conflict"), (value, borrowing, metric)
-
-
-def _claims(job: Job, batch: Batch) -> Tally:
-    claims = judge_claims(job.design, batch)
-    return {
-        "type_1_error": np.array([claims.wrong.any(axis=1).sum(), claims.could_be_wrong.any()]),
-        "power": np.array([claims.right.any(axis=1).sum(), claims.could_be_right.any()]),
-    }
+def _rows(
+    metric: str, plan: Plan, scenarios: dict[str, Scenario], values: list[float], trials: int, runner: Runner
+) -> Iterator[tuple[object, ...]]:
+    design, under_null = plan.design, metric == "type_1_error"
+    name = next((name for name, each in scenarios.items() if is_null(design, each) == under_null), None)
+    worlds = {}
+    for value in values if name else ():
+        moved = with_control_at(design, scenarios[str(name)], value)
+        world = null_scenario(design, moved) if moved and under_null else moved
+        if world and is_null(design, world) == under_null:
+            worlds[repr(value)] = world
+    judged = without_optional_futility(design) if under_null else design
+    for borrowing, variant in ((True, judged), (False, without_borrowing(judged))) if worlds else ():
+        stage = "Moving the control away from its prior"
+        for value, found in rates(variant, worlds, trials, plan.seed, runner, "conflict", stage).items():
+            rate = found.error if under_null else found.power
+            yield design.name, name, float(value), borrowing, metric, rate.estimate, rate.mcse, trials

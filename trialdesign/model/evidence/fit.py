@@ -6,7 +6,7 @@ from scipy import special
 from trialdesign.errors import RunError
 from trialdesign.model.agreement import Diagnostics
 from trialdesign.model.evidence.distributions import Array, from_link
-from trialdesign.model.evidence.mixture import CONJUGATE, fit_mixture
+from trialdesign.model.evidence.mixture import mixture_of
 from trialdesign.model.evidence.prediction import Prediction, predict
 from trialdesign.model.evidence.result import LEVELS, Interval, MetaAnalysis
 from trialdesign.model.evidence.sampling import Draws, sample, standard_error
@@ -25,8 +25,7 @@ def fit(prior: Historical, outcome: Outcome) -> MetaAnalysis:
     """Raises RunError if the fit cannot be trusted."""
     studies = studies_of(prior, outcome)
     prediction = predict(studies)
-    links, widths = studies.on_link_scale(prediction.points), prediction.widths * studies.unit
-    mixture, accuracy = fit_mixture(CONJUGATE[outcome.type], links, widths, prediction.density / studies.unit)
+    mixture, accuracy = mixture_of(studies, prediction)
     draws = _sound_draws(studies, prediction)
 
     def interval(quantiles: Array) -> Interval:

@@ -1,4 +1,4 @@
-"""A density on the link scale as a conjugate mixture of as few components as will do."""
+"""The meta-analysis's prediction as a conjugate mixture of as few components as will do."""
 
 from collections.abc import Iterator
 from typing import Any, NamedTuple
@@ -8,6 +8,8 @@ from scipy import optimize
 
 from trialdesign.errors import RunError
 from trialdesign.model.evidence.distributions import Array, log_density, mixture_cumulative
+from trialdesign.model.evidence.prediction import Prediction
+from trialdesign.model.evidence.studies import Studies
 from trialdesign.protocol.evidence import MOST_FITTED
 from trialdesign.protocol.priors import Component
 
@@ -42,9 +44,10 @@ def conjugate(family: str, centre: Any, spread: Any, floor: float = 0.0) -> tupl
     return floor + size, (floor + size) * np.exp(-centre)
 
 
-def fit_mixture(family: str, points: Array, widths: Array, density: Array) -> tuple[tuple[Component, ...], Accuracy]:
+def mixture_of(studies: Studies, prediction: Prediction) -> tuple[tuple[Component, ...], Accuracy]:
     """Shapes stay above 1 if they can, since ELIR may not exist otherwise."""
-    target, tried = _Target(family, points, widths, density), []
+    family, links = CONJUGATE[studies.kind], studies.on_link_scale(prediction.points)
+    target, tried = _Target(family, links, prediction.widths * studies.unit, prediction.density / studies.unit), []
     for floor in (0.0,) if family == "normal" else (1.01, 0.0):
         for parts in target.growing(floor):
             tried.append((parts, target.accuracy(parts)))
