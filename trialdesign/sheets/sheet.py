@@ -1,6 +1,7 @@
 """Finding the wanted columns of a table among titles, notes and empty rows."""
 
 import re
+from collections import Counter
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain, islice
@@ -51,7 +52,11 @@ class Sheet:
             except ValueError as error:
                 reasons[cell] = str(error)
         if reasons:
-            raise SheetError(self.file, [self.fault(name, i, reasons[c]) for i, c in enumerate(cells) if c in reasons])
+            counts, faults = Counter(cells), []
+            for index, cell in enumerate(cells):
+                if (reason := reasons.pop(cell, None)) is not None:  # each wrong value is told once
+                    faults.append(self.fault(name, index, reason) + f" ({counts[cell]:,} rows)" * (counts[cell] > 1))
+            raise SheetError(self.file, faults)
         return [values[cell] for cell in cells]
 
     def texts(self, name: str) -> list[str]:

@@ -103,7 +103,7 @@ def _places(sheet: Sheet, name: str, labels: Mapping[str, str | None], layout: L
 
     def read(cell: Cell) -> int:
         if (place := find(cell)) is None:
-            hint = f"; map a code with --code {name}:CODE={next(iter(labels))}" if cell != "" else ""
+            hint = f"; map a code with --code {name}:CODE=NAME" if cell != "" else ""
             raise ValueError(f"is no {name} of the protocol, which has {listed(labels)}{hint}")
         return place
 
