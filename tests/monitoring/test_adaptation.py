@@ -3,6 +3,7 @@
 from itertools import product
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import stats
 
@@ -11,7 +12,7 @@ from trialdesign.study.examples import walk
 from trialdesign.study.jobs import Job, Plan
 from trialdesign.study.monitoring import weighting
 from trialdesign.study.monitoring.clock import Clock
-from trialdesign.study.monitoring.estimators import estimator_rows
+from trialdesign.study.monitoring.estimators import COLUMNS, estimator_rows, job_rows
 from trialdesign.study.monitoring.history import replay
 from trialdesign.study.monitoring.patients import Patients
 from trialdesign.study.monitoring.request import Conduct
@@ -116,13 +117,21 @@ def test_weighted_estimates_by_hand(file):
 def test_weights_remove_the_bias_of_a_trend(change):
     bounded = 'allocation = { rule = "thompson", burn_in = 40, update_every = 20, min = 0.15 }'
     design = protocol(DRIFT, bounded, change)
-    table = estimator_rows(Plan(design.designs["proposed"], 1), {"s": design.scenarios["s"]}, 1000).set_index(
-        "estimator"
-    )
+    job = Job(Plan(design.designs["proposed"], 1), "s", design.scenarios["s"], 1000)
+    table = pd.DataFrame(job_rows(job), columns=COLUMNS).set_index("estimator")
     z = (table.bias / table.bias_mcse).abs()
     assert min(z.posterior, z.unweighted) > 8
     assert max(z.ipw, z.doubly_robust) < 3.5
     assert table.coverage[["ipw", "doubly_robust"]].between(0.91, 0.98).all()
+
+
+def test_a_short_run_still_has_a_null_scenario_and_another():
+    truths = {"a": 0.4, "b": 0.5, "null": 0.25, "c": 0.6}
+    design = protocol(
+        DRIFT, "\n".join(f"scenarios.{k}.truth = {{ control = 0.25, drug = {v} }}" for k, v in truths.items())
+    )
+    table = estimator_rows(Plan(design.designs["proposed"], 1), design.scenarios, 500)
+    assert (set(table.scenario), set(table.trials)) == ({"null", "c"}, {200})
 
 
 def test_weights_are_withheld_where_an_arm_may_have_no_chance(file):

@@ -66,9 +66,8 @@ def test_bad_requests(run, file, words, message):
 
 
 def test_names_stay_text(tmp_path):
-    design = protocol(
-        'arms = { "=1+1" = { control = true }, "<script>" = {} }\nscenarios.s.truth = { "=1+1" = 0.3, "<script>" = 0.3 }'
-    )
+    arms = 'arms = { "=1+1" = { control = true }, "<script>" = {} }'
+    design = protocol(arms, 'scenarios.s.truth = { "=1+1" = 0.3, "<script>" = 0.3 }')
     api.export_trial(design, tmp_path / "t.csv", look=1)
     assert ",=1+1" not in (tmp_path / "t.csv").read_text()
     analysis = analyze(design, tmp_path / "t.csv")

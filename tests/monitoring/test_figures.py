@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from scipy import integrate, stats
+from scipy import integrate, optimize, stats
 
 from tests.monitoring.trials import analyze, protocol, rows
 from trialdesign.api.monitoring import boundaries
@@ -30,6 +30,28 @@ def test_indomethacin_after_ercp(file):
     assert [plain.estimate, plain.upper - plain.estimate] == pytest.approx([27 / 295 - 52 / 307, wald], rel=2e-3)
     test = analysis.rerandomisation.iloc[0]
     assert abs(test.p_value - stats.fisher_exact([[27, 268], [52, 255]], "less").pvalue) < 3 * test.mcse
+
+
+def test_streptomycin_for_tuberculosis(file):
+    """The Medical Research Council's trial of 1948, against maximum likelihood, which so vague a prior barely moves."""
+    counts = {"control": [14, 6, 12, 3, 13, 4], "drug": [4, 6, 5, 2, 10, 28]}
+    change = """
+    trial = { name = "T", max_patients = 107 }
+    outcome = { type = "ordinal", better = "higher", categories = ["a", "b", "c", "d", "e", "f"] }
+    scenarios.s.truth = { control = [0.2, 0.1, 0.2, 0.1, 0.3, 0.1], drug = 3 }
+    """
+    lines = [f"{arm},{level}" for arm, own in counts.items() for level in np.repeat(np.arange(1, 7), own)]
+    drug = analyze(protocol(change), file("\n".join(["arm,outcome", *lines]))).arms.iloc[1]
+
+    def deviance(point):
+        cuts = np.cumsum([point[1], *np.exp(point[2:])])
+        shares = [np.diff([0, *stats.logistic.cdf(cuts - shift), 1]) for shift in (0, point[0])]
+        return -(np.log(shares) * list(counts.values())).sum()
+
+    fit = optimize.minimize(deviance, np.zeros(6))
+    expected = fit.x[0] + np.array([0, -1.96, 1.96]) * np.sqrt(fit.hess_inv[0, 0])
+    assert np.log(drug[["effect", "effect_lower", "effect_upper"]].tolist()) == pytest.approx(expected, abs=0.04)
+    assert (drug.status, drug.total) == ("efficacy", 202)
 
 
 def test_event_times_count_exposure_to_the_last_contact(file):

@@ -79,7 +79,7 @@ DESIGNS = {
 
 def simulated(design, number):
     """What the simulator has settled after each analysis."""
-    job, cells = Job(Plan(design.designs["proposed"], 1), "s", design.scenarios["s"], 1), None
+    job = Job(Plan(design.designs["proposed"], 1), "s", design.scenarios["s"], 1)
     for state in walk(job, number):
         cells, width = np.arange(len(job.design.cells)), len(job.design.arms)
         groups = state["groups"][cells // width]
@@ -94,12 +94,12 @@ def simulated(design, number):
             # The next patient's arrival may still bring an update, or open an arm.
             "settled": state["next_update"] != state["enrolled"] and not groups["waiting"].any(),
             "reason": REASONS[state["result"]["reason"]] if state["over"] else None,
-            "measured": state["measured"][0, cells].copy(),
         }
 
 
 def assert_same(analysis, expected):
     assert analysis.look == expected["look"]
+    assert analysis.arms.patients.sum() == expected["enrolled"]
     verdicts = [status if status in REASONS.values() else "undecided" for status in analysis.arms.status]
     assert verdicts == [REASONS[verdict] for verdict in expected["verdicts"]]
     if expected["settled"]:
@@ -107,16 +107,13 @@ def assert_same(analysis, expected):
     if expected["reason"] is None:
         assert analysis.decision in ("continue", "expected_success", "one_arm_left")
     elif expected["reason"] not in ("expected_success", "one_arm_left"):
-        claimed = "efficacy" in verdicts
-        assert (
-            analysis.decision == ("efficacy" if claimed else expected["reason"])
-            or analysis.look == analysis.design.analyses
-        )
+        assert analysis.decision == expected["reason"]
     assert [each for each in analysis.cautions if "order of entry" not in each] == []
 
 
 @pytest.mark.parametrize("name", DESIGNS)
-def test_every_look_of_an_exported_trial(name, tmp_path):
+def test_every_look_of_an_exported_trial(name, tmp_path, monkeypatch):
+    monkeypatch.setattr("trialdesign.study.monitoring.decision.SUCCESS_DRAWS", 16)  # it is shown, but decides nothing
     design, decided = protocol(THREE, *DESIGNS[name]), set()
     for number in range(TRIALS):
         steps = list(simulated(design, number))

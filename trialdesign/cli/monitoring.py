@@ -31,7 +31,7 @@ def print_table(table: Table) -> None:
 def print_analysis(analysis: Analysis) -> None:
     as_of = f", data to {analysis.as_of}" if analysis.as_of else ""
     out.print(f"{analysis.design.trial.name}{as_of}", style="bold")
-    for make in (tables.patients, tables.history, tables.posteriors, tables.chances, tables.rules):
+    for make in (tables.patients, tables.categories, tables.history, tables.posteriors, tables.chances, tables.rules):
         print_table(make(analysis))
     out.print(f"\n{analysis.position}")
     out.print(f"{analysis.headline}.", style="bold")

@@ -75,7 +75,7 @@ def _when(tried: list[int], design: Design) -> str:
 def _condition(condition: Condition, section: Section, design: Design, tried: list[int], hide_bounds: bool) -> Sentence:
     side = ">" if crosses_above(condition, section) else "<"
     bound = "a calibrated bound" if hide_bounds else _bounds(condition, design, tried)
-    return say("{} {} {}", _quantity(condition, section, design), side, bound)
+    return say("{} {} {}", quantity_words(condition, section, design), side, bound)
 
 
 def _bounds(condition: Condition, design: Design, tried: list[int]) -> Phrase:
@@ -92,7 +92,7 @@ def _bounds(condition: Condition, design: Design, tried: list[int]) -> Phrase:
     return f"{at_looks} (at the final analysis, {number(bounds[-1])})" if ends else at_looks
 
 
-def _quantity(condition: Condition, section: Section, design: Design) -> Phrase:
+def quantity_words(condition: Condition, section: Section, design: Design) -> Phrase:
     if condition.test == "responses":
         return "the number of responses"
     if condition.test:

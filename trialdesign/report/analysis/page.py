@@ -11,7 +11,7 @@ from trialdesign.report import charts, numbers, palette
 from trialdesign.report.analysis import tables
 from trialdesign.report.page import page, section
 from trialdesign.report.palette import Style
-from trialdesign.report.sections.check import _comparisons, _diagnostics
+from trialdesign.report.sections.check import comparisons_table, diagnostics_table
 from trialdesign.report.view import subset_note
 from trialdesign.study.monitoring.results import Analysis
 
@@ -29,8 +29,8 @@ def analysis_page(analysis: Analysis) -> str:
         "figure": _densities(analysis),
         "paragraphs": describe(analysis.protocol, design),
         "command": shlex.join(["trialdesign", "analyze", file, made.file, *made.options]),
-        "diagnostics": check and _diagnostics(check),
-        "comparisons": check and _comparisons(check, {}),
+        "diagnostics": check and diagnostics_table(check),
+        "comparisons": check and comparisons_table(check, {}),
         "gap": check and numbers.plain(check.log_density_gap, 1),
     }
     titles = {

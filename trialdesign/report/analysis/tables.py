@@ -96,6 +96,16 @@ def patients(analysis: Analysis) -> Table:
     return Table("Patients", ["Arm", "Status", *columns.values()], rows, 2, note)
 
 
+def categories(analysis: Analysis) -> Table:
+    names, patients = analysis.design.outcome.categories or (), analysis.dataset.patients
+    known = patients[patients["seen"] >= 0]
+    rows = [
+        [cell.name, *(f"{((known['arm'] == arm) & (known['value'] == level)).sum():,}" for level in range(len(names)))]
+        for arm, cell in enumerate(analysis.design.cells)
+    ]
+    return Table("Outcomes by category, lowest first", ["Arm", *names], rows)
+
+
 def posteriors(analysis: Analysis) -> Table:
     design = analysis.design
     rows = [

@@ -29,8 +29,8 @@ def build(view: View) -> Section:
             some_of(names),
             check,
             numbers.plain(check.log_density_gap, 1),
-            _diagnostics(check),
-            _comparisons(check, view.cells(names[0])),
+            diagnostics_table(check),
+            comparisons_table(check, view.cells(names[0])),
         )
         for check, names in sharing.items()
     ]
@@ -50,7 +50,7 @@ def _gap(comparison: Comparison) -> float:
     return abs(comparison.solver - comparison.nuts) / comparison.mcse if comparison.mcse > 0 else 0.0
 
 
-def _diagnostics(check: SolverCheck) -> Table:
+def diagnostics_table(check: SolverCheck) -> Table:
     def row(dataset: DatasetCheck) -> list[str]:
         found = dataset.diagnostics
         figures = [(found.r_hat, 3), (found.ess_bulk, 0), (found.ess_tail, 0), (found.divergences, 0)]
@@ -73,7 +73,7 @@ def _diagnostics(check: SolverCheck) -> Table:
     return Table("NUTS refits and their diagnostics", head, [row(dataset) for dataset in check.datasets], 2, note)
 
 
-def _comparisons(check: SolverCheck, cells: dict[str, str]) -> Table:
+def comparisons_table(check: SolverCheck, cells: dict[str, str]) -> Table:
     rows = []
     for dataset in check.datasets:
         widest = sorted(dataset.comparisons, key=_gap)[-COMPARISONS:]

@@ -12,7 +12,7 @@ from trialdesign.engine.measure import EQUAL
 from trialdesign.protocol.claims import final_rules, predictive_is_exact
 from trialdesign.protocol.design import Design
 from trialdesign.protocol.problems import listed
-from trialdesign.protocol.words.decisions import _quantity as quantity_words
+from trialdesign.protocol.words.decisions import quantity_words
 from trialdesign.study.monitoring.history import History, calls_between
 from trialdesign.study.monitoring.stepper import Floats, Standing, Stepper, cells_of
 from trialdesign.study.summary import REASONS

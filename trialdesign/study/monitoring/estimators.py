@@ -9,7 +9,7 @@ from scipy.special import ndtri
 
 from trialdesign.engine.simulator import Batch
 from trialdesign.engine.state import ARM_RESULT
-from trialdesign.protocol.claims import experimental_cells
+from trialdesign.protocol.claims import experimental_cells, is_null
 from trialdesign.protocol.scenario import Scenario
 from trialdesign.study.jobs import Job, Plan
 from trialdesign.study.metrics import estimation_errors
@@ -21,27 +21,37 @@ COLUMNS = [
     *("design", "scenario", "arm", "estimator", "trials"),
     *("bias", "bias_mcse", "rmse", "rmse_mcse", "coverage", "coverage_mcse"),
 ]
-BUDGET_MICROSECONDS = 1e6  # over all scenarios
+BUDGET = 0.1  # of the run's own estimated cost
+MOST_MICROSECONDS = 1e6  # over all scenarios
 FEWEST, MOST = 200, 4_000  # trials of a scenario
 CHUNK = 30_000  # patients at once, which stay in the processor's cache
 
 
 def estimator_rows(plan: Plan, scenarios: Mapping[str, Scenario], trials: int) -> pd.DataFrame:
-    """On the first of the run's own trials. Empty unless allocation adapts and weights can undo it.
+    """On the first of the run's own trials. Empty unless allocation adapts and weights can undo it."""
+    design = plan.design
+    if design.allocation.rule == "fixed" or not plan.estimates or weighting.why_not(design):
+        return pd.DataFrame([], columns=COLUMNS)
+    budget = min(BUDGET * trials * len(scenarios) * plan.microseconds, MOST_MICROSECONDS)
+    jobs = _jobs(plan, scenarios, trials, budget)
+    return pd.DataFrame([row for job in jobs for row in job_rows(job)], columns=COLUMNS)
 
-    Where the budget does not reach to every scenario, the first ones have it.
-    """
-    design, rows = plan.design, list[tuple[Any, ...]]()
-    if design.allocation.rule != "fixed" and plan.estimates and not weighting.why_not(design):
-        cost = plan.microseconds + 80 + 0.15 * design.trial.max_patients * len(design.experimental)
-        affordable = int(BUDGET_MICROSECONDS / cost)
-        each = min(trials, MOST, max(affordable // len(scenarios) // 100 * 100, FEWEST))
-        for name, scenario in list(scenarios.items())[: 2 * affordable // each]:
-            rows += job_rows(Job(plan, name, scenario, each))
-    return pd.DataFrame(rows, columns=COLUMNS)
+
+def _jobs(plan: Plan, scenarios: Mapping[str, Scenario], trials: int, budget: float) -> list[Job]:
+    """A null scenario and another come first, even over budget, unless the solver is too slow for that."""
+    design, fewest = plan.design, min(trials, FEWEST)
+    cost = plan.microseconds + 80 + 0.15 * design.trial.max_patients * len(design.experimental)
+    if fewest * cost > 2 * MOST_MICROSECONDS:
+        return []
+    nulls = [name for name, scenario in scenarios.items() if is_null(design, scenario)]
+    others = [name for name in scenarios if name not in nulls]
+    chosen = list(dict.fromkeys([*nulls[:1], *others[-1:], *scenarios]))[: max(2, int(budget / cost / fewest))]
+    each = min(trials, MOST, max(int(budget / cost / len(chosen)) // 100 * 100, fewest))
+    return [Job(plan, name, scenario, each) for name, scenario in scenarios.items() if name in chosen]
 
 
 def job_rows(job: Job) -> Iterator[tuple[Any, ...]]:
+    """Rows of COLUMNS, from all of the job's trials."""
     size = max(1, CHUNK // job.design.trial.max_patients)
     chunks = [dict(_errors(job, start, min(size, job.trials - start))) for start in range(0, job.trials, size)]
     for cell, estimator in chunks[0]:

@@ -259,13 +259,12 @@ class _Replay:
         elif self.patients.clock is None and design.schedule[0] == "time":
             return
         elif not (np.isfinite(self.due[look]) and self._is_present(look)):
+            planned = schedule.amount(design, design.schedule[1][look])
             back = f' --as-of "look {look + 1}" goes back to it.' * bool(np.isfinite(self.due[look]))
             later = f" At later analyses, give this one's data cut as --held {look + 1}=DATE."
             cautions.append(
-                f"{holds}, but look {look + 1} is planned at {schedule.amount(design, design.schedule[1][look])}. Its "
-                "bounds are applied as they stand, and hold their error rates only near that point."
-                + back
-                * bool(self.patients.clock and np.isfinite(self.due[look]))
+                f"{holds}, but look {look + 1} is planned at {planned}. Its bounds are applied as they stand, and hold "
+                f"their error rates only near that point.{(back + later) * bool(self.patients.clock)}"
             )
 
     def _between(self, reached: list[int], holds: str) -> str:
