@@ -34,7 +34,8 @@ class Cluster:
     def admit(self) -> None:
         """Wait for a worker, and refuse any that differs. Those that join later are asked with each task."""
         self._count_threads()
-        replies = self._client.run(self._serve, INSTALLATION, None, on_error="ignore")  # one may have just left
+        with _reporting_losses(self._address):
+            replies = self._client.run(self._serve, INSTALLATION, None, on_error="ignore")  # one may have just left
         for reply in replies.values():
             _accepted(reply)
 
@@ -43,6 +44,7 @@ class Cluster:
         for task in self._tasks(stretches):
             # As bytes, the task is opened only by a worker that is found fit, and never by the scheduler.
             message = pickle.dumps((task, reducer))
+            self._ensure_connected()
             running.append(self._client.submit(self._serve, INSTALLATION, message, pure=False))
             while len(running) >= AHEAD * self._threads:
                 yield from self._result(running.popleft())
@@ -85,9 +87,12 @@ class Cluster:
             count = self._threads_now()
         self._threads, self._counted_at = count, time.monotonic()
 
-    def _threads_now(self) -> int:
+    def _ensure_connected(self) -> None:
         if self._client.status != "running":
             raise _lost(self._address)
+
+    def _threads_now(self) -> int:
+        self._ensure_connected()
         try:
             return sum(self._client.nthreads().values())
         except OSError:
@@ -96,10 +101,20 @@ class Cluster:
 
 @contextmanager
 def cluster(address: str) -> Iterator[Cluster]:
-    with _connect(address) as client:  # closing it cancels the tasks that are left
-        connected = Cluster(client, address)
-        connected.admit()
-        yield connected
+    dask_log = logging.getLogger("distributed.client")
+    dask_log.addFilter(_is_not_a_traceback)
+    try:
+        with _connect(address) as client:  # closing it cancels the tasks that are left
+            connected = Cluster(client, address)
+            connected.admit()
+            yield connected
+    finally:
+        dask_log.removeFilter(_is_not_a_traceback)
+
+
+def _is_not_a_traceback(record: logging.LogRecord) -> bool:
+    """Dask logs one for a lost scheduler, which is told here in words."""
+    return not record.exc_info
 
 
 def _connect(address: str) -> Any:

@@ -40,8 +40,9 @@ class Runner:
         """Compile here, so that the progress shown says why the first batch is slow."""
         _ = self._reachable
         self.progress("Loading the engine (its first use compiles it, for about a minute)", None)
-        for plan in plans:
-            plan.prepare()
+        with threads(1) as aside:  # this thread only waits, since Ctrl-C cannot interrupt the compiler
+            for plan in dict.fromkeys(plans):
+                aside.pool.submit(plan.prepare).result()
 
     def run(self, stage: str, jobs: Sequence[Job], reducer: Reducer) -> Iterator[tuple[Job, Iterator[Tally]]]:
         """Each job with its batches' tallies. They come in order, so sums do not depend on the number of workers."""
