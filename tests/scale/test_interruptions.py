@@ -3,7 +3,6 @@
 import errno
 import json
 import os
-import re
 import signal
 import subprocess
 from pathlib import Path
@@ -118,7 +117,4 @@ def test_the_report_is_rebuilt_from_what_simulate_saved(out, tmp_path):
     assert json.loads(written.pop("small.json"))["results"]["designs"]["fixed"]["trial"]["max_patients"] == 45
     assert len((tmp_path / "rows/trials.csv").read_text().splitlines()) == 1 + 2 * 2 * 20 * 3
     report(out / "small.json", tmp_path / "again")
-    again = contents(tmp_path / "again")
-    for files in (written, again):  # Vega counts its clip paths on from the process's previous page
-        files["small.html"] = re.sub(r"clip\d+", "clip", files["small.html"])
-    assert again == written
+    assert contents(tmp_path / "again") == written

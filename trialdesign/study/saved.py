@@ -35,7 +35,7 @@ def read_results(path: Path) -> Results:
     document = _read_document(path)
     content = {part: document.get(part) for part in ("results", "defaults")}
     if document.get("sha256") != _checksum(content):
-        raise RequestError(f"{path} is damaged or was edited: its content does not match its checksum.")
+        raise RequestError(f"{path} is damaged or was edited: its values, or their order, do not match its checksum.")
     try:
         return _results(content)
     except ValidationError as error:
