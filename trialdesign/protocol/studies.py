@@ -24,8 +24,8 @@ HEADINGS = {
     "events": ["events", "r", "responders", "responses", "successes"],
     "exposure": ["exposure", "person time", "patient time", "time at risk"],
     "mean": ["mean"],
-    "sd": ["sd", "standard deviation"],
-    "se": ["se", "standard error", "sem"],
+    "sd": ["sd", "standard deviation", "std", "stdev", "std dev"],
+    "se": ["se", "standard error", "sem", "std error"],
     "arm": ["arm", "treatment"],
 }
 _SUMMARY = re.compile(r"(sub ?|grand )?totals?|overall|pooled|combined|all( studies| trials)?|sum|average|mean")

@@ -114,6 +114,6 @@ def _rows(
     judged = without_optional_futility(design) if under_null else design
     for borrowing, variant in ((True, judged), (False, without_borrowing(judged))) if worlds else ():
         stage = "Moving the control away from its prior"
-        for value, found in rates(variant, worlds, trials, plan.seed, runner, "conflict", stage).items():
+        for written, found in rates(variant, worlds, trials, plan.seed, runner, "conflict", stage).items():
             rate = found.error if under_null else found.power
-            yield design.name, name, float(value), borrowing, metric, rate.estimate, rate.mcse, trials
+            yield design.name, name, float(written), borrowing, metric, rate.estimate, rate.mcse, trials
