@@ -5,7 +5,7 @@ import json
 import sys
 from dataclasses import fields
 from functools import lru_cache, partial
-from importlib.metadata import version
+from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 from types import FunctionType
 from typing import Any
@@ -16,15 +16,22 @@ from trialdesign.study.plain import defaults_in, plain
 LIBRARIES = ("numba", "llvmlite", "numpy", "scipy", "pymc", "pytensor")
 
 
+def _version(distribution: str) -> str:
+    try:
+        return version(distribution)
+    except PackageNotFoundError:  # as when a checkout is run without being installed
+        return "not installed"
+
+
 def _installation() -> dict[str, str]:
     package, sources = Path(__file__).parents[1], hashlib.sha256()
     for name in sorted(path.relative_to(package).as_posix() for path in package.rglob("[!.]*.py")):
         sources.update(name.encode() + hashlib.sha256((package / name).read_bytes()).digest())
     return {
-        "trialdesign": version("trialdesign-bayes"),
+        "trialdesign": _version("trialdesign-bayes"),
         "sources": sources.hexdigest()[:16],
         "python": f"{sys.version_info.major}.{sys.version_info.minor}",
-    } | {name: version(name) for name in LIBRARIES}
+    } | {name: _version(name) for name in LIBRARIES}
 
 
 INSTALLATION = _installation()  # at import, since an upgrade under a running process changes the files but not its code
