@@ -36,6 +36,7 @@ TESTS = ("efficacy={test='z', below=0.05}",)
 DECAY = ("allocation.rule=epsilon_greedy", "allocation.epsilon={start=1, floor=0.1, over=100}")
 BOUNDED = ("allocation.min=0.15",)
 DRIFT = "scenarios.s.drift"
+EFFECTS = "scenarios.s.covariate_effects"
 
 # (settings that make the key apply, the change)
 CHANGES = [
@@ -80,6 +81,8 @@ CHANGES = [
     *((PLATFORM, change) for change in ("trial.controls=all", "arms.c.opens.enrolled=60")),
     (("arms.c.opens={time=10}",), "arms.c.opens.time=20"),
     (SLOTS, "trial.slots=2"),
+    (("arms.a.dose=1", "arms.b.dose=2", "arms.c.dose=8", "model={dose_response='smooth', spread=0.3}"), "arms.b.dose=6"),
+    (("covariates.x={dist='normal', mean=0, sd=1}", f"{EFFECTS}={{x=1}}"), f"{EFFECTS}={{x=2}}"),
     (("subgroups={x={share=0.5}, y={share=0.5}}",), "subgroups={x={share=0.2}, y={share=0.8}}"),
     (("allocation.control=0.3",), "allocation.probability=better"),
     *((("allocation.rule=trippa",), f"allocation.{change}") for change in ("gamma=8", "eta=0.3", "nu=1")),

@@ -3,6 +3,7 @@
 import math
 
 from trialdesign.engine import random
+from trialdesign.engine.adjustments import adjusted, draw_covariates
 from trialdesign.engine.allocate import assign
 from trialdesign.engine.enrolment import takes_patients
 from trialdesign.engine.follow_up import admit
@@ -61,6 +62,9 @@ def _take(design: Record, state: Record, world: Record, due: float, most: int, o
             if not plain and world.drift != NO_DRIFT:
                 reached = drift_reached(world, index / max(1, design.max_patients - 1), now)
                 truth = drifted(outcome, world, truth, reached)
+            if not plain and world.covariate_count:
+                draw_covariates(world, key, number, patient)
+                truth = adjusted(outcome, world, truth, index, patient)
             draw_outcome(outcome, world, truth, key, luck, patient, plain)
         if given or single or takes_patients(group):
             admit(outcome, state, index, in_order)

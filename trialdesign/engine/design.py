@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from trialdesign.engine.solver import MAX_ARMS
+from trialdesign.engine.solver import MAX_ARMS, MAX_COVARIATES
 from trialdesign.engine.world import WORLD
 
 MAX_LOOKS = 2_000
@@ -19,6 +19,7 @@ CONTROL_ADAPTS, CONTROL_SHARE, CONTROL_SQRT, CONTROL_MATCH = range(4)
     BEST,
     WORST,
     BEST_EXPERIMENTAL,
+    LOWEST_NEARLY_BEST,
     EQUIVALENT,
     Z_TEST,
     T_TEST,
@@ -26,7 +27,7 @@ CONTROL_ADAPTS, CONTROL_SHARE, CONTROL_SQRT, CONTROL_MATCH = range(4)
     RESPONSES,
     SUCCESS_NOW,
     SUCCESS_AT_MAX,
-) = range(11)
+) = range(12)
 
 # Why an arm closed or a trial stopped. The first four are also the sections of rules, in the order that they are tried.
 EFFICACY, HARM, EQUIVALENCE, FUTILITY, EXPECTED_SUCCESS, ONE_ARM_LEFT, REPLACED, UNDECIDED = range(8)
@@ -127,6 +128,10 @@ DESIGN = np.dtype(
         ("summable", "?"),  # predictive probabilities have an exact sum, if the solver gives predictive distributions
         ("needs_patients", "?"),  # the final analysis reads patients, not just their summaries
         ("draws_shape", "?"),  # a posterior draw includes category probabilities or piecewise hazards
+        ("draws_adjustments", "i8"),  # and so many effects of periods and covariates
+        ("adjusted", "i8", (MAX_COVARIATES,)),  # the places of the model's covariates among the world's
+        ("nearly_best", "f8"),  # that margin, negative if lower is better; 0 without one
+        ("nearly_best_scale", "i8"),
         ("curtail", "?"),  # a simulated predictive probability stops once its side of the bound is settled
         ("estimates", "?"),  # follow up after the end, and estimate each effect
         ("estimate_scale", "i8"),

@@ -6,7 +6,7 @@ from trialdesign.engine import sets
 from trialdesign.engine.decide import passing
 from trialdesign.engine.follow_up import finish_until
 from trialdesign.engine.jit import Record, inline_kernel, kernel
-from trialdesign.engine.measure import ask, exceeds
+from trialdesign.engine.measure import ask, exceeds, lowest_nearly_best
 from trialdesign.engine.solver import LOG, MEAN, NO_ARM, TIME_TO_EVENT
 from trialdesign.engine.state import NEVER, Trial
 from trialdesign.engine.summaries import concurrent_data, refresh
@@ -39,6 +39,11 @@ def _estimate(trial: Trial, world: Record, group: Record) -> None:
     ask(trial, MEAN, arms, arms, scale, 0.0, False)
     for arm in range(group.first, group.last):
         state.results[arm].mean = state.answer[arm]
+        state.values[arm] = state.answer[arm] if design.higher else -state.answer[arm]
+    if design.nearly_best:
+        lowest_nearly_best(trial, group, state.values[:])
+    for arm in range(group.first, group.last):
+        state.results[arm].merit = state.values[arm]
     for arm in range(group.first, group.last):
         result = state.results[arm]
         if arm == against or (design.arms[arm].late and result.patients == 0):

@@ -78,7 +78,7 @@ def _score_nodes(work: Record) -> None:
 
 
 @kernel
-def _bend(density: Density, model: Record, work: Record, axis: int) -> None:
+def bend(density: Density, model: Record, work: Record, axis: int) -> None:
     for node in range(_NODES):
         place(work.fit, node, axis, _DISTANCES[node])
     density(model, work.fit.points, _NODES, work.fit.logs)
@@ -95,7 +95,7 @@ def _bend(density: Density, model: Record, work: Record, axis: int) -> None:
 
 
 @vector_kernel
-def _propose(work: Record, key: Key, batch: int) -> None:
+def propose(work: Record, key: Key, batch: int) -> None:
     """Fill the fit's points. The proposal's density at each is exp(−squares / 2) / slopes."""
     fit, squares, slopes = work.fit, work.squares, work.slopes
     for slot in range(BATCH):
@@ -121,7 +121,7 @@ def _propose(work: Record, key: Key, batch: int) -> None:
 
 
 @vector_kernel
-def _weigh(work: Record, level: float, weights: Floats) -> tuple[float, float]:
+def weigh(work: Record, level: float, weights: Floats) -> tuple[float, float]:
     total = squares = 0.0
     logs, scores, slopes = work.fit.logs, work.squares, work.slopes
     for slot in range(BATCH):
@@ -140,14 +140,14 @@ def sample(density: Density, model: Record, work: Record, key: Key, draws: Float
         return 0
     level = fit.logs[0]
     for axis in range(fit.parameters):
-        _bend(density, model, work, axis)
+        bend(density, model, work, axis)
     # Sobol's points gain less on random ones as the parameters of interest grow in number.
     wanted = _WANTED_EFFECTIVE_DRAWS * (1 if work.focus < 6 else 2 if work.focus < 10 else 4 if work.focus < 20 else 8)
     count, total, squares = 0, 0.0, 0.0
     while count < MOST_DRAWS:
-        _propose(work, key, count // BATCH)
+        propose(work, key, count // BATCH)
         density(model, fit.points, BATCH, fit.logs)
-        added, added_squares = _weigh(work, level, weights[count:])
+        added, added_squares = weigh(work, level, weights[count:])
         for axis in range(fit.parameters):
             source, target = fit.points[axis], draws[axis][count:]
             for slot in range(BATCH):

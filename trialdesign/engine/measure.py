@@ -12,13 +12,14 @@ from trialdesign.engine.design import (
     BETTER,
     EQUIVALENT,
     LOG_RANK,
+    LOWEST_NEARLY_BEST,
     RESPONSES,
     T_TEST,
     WORST,
     Z_TEST,
 )
 from trialdesign.engine.jit import Record, inline_kernel, kernel
-from trialdesign.engine.solver import EXCEEDS, HIGHEST, IDENTITY, LOWEST, NO_ARM, ORDINAL, WITHIN
+from trialdesign.engine.solver import EXCEEDS, FIRST_NEARLY_BEST, HIGHEST, IDENTITY, LOWEST, NO_ARM, ORDINAL, WITHIN
 from trialdesign.engine.state import Trial
 from trialdesign.engine.summaries import concurrent_data
 
@@ -66,6 +67,16 @@ def rank(trial: Trial, group: Record, best: bool, arms: int, among: int, precise
 
 
 @kernel
+def lowest_nearly_best(trial: Trial, group: Record, values: Floats) -> None:
+    """For the experimental arms in the running, which are in order of dose; 0 for the others."""
+    design, among = trial.design, group.running & ~sets.only(group.control)
+    if among:
+        ask(trial, FIRST_NEARLY_BEST, among, among, design.nearly_best_scale, design.nearly_best, False)
+    for arm in range(group.first, group.last):
+        values[arm] = trial.state.answer[arm] if sets.holds(among, arm) else 0.0
+
+
+@kernel
 def exceeds(trial: Trial, arms: int, control: int, scale: int, shift: float, precise: bool, values: Floats) -> None:
     """EXCEEDS, with each arm held to the controls that the design allows it."""
     separately = trial.design.concurrent and control != NO_ARM
@@ -84,6 +95,8 @@ def measure(trial: Trial, group: Record, condition: Record, arms: int, precise: 
     if kind == BEST or kind == WORST or kind == BEST_EXPERIMENTAL:  # noqa: SIM109 (numba)
         among = group.running & ~sets.only(group.control) if kind == BEST_EXPERIMENTAL else group.running
         rank(trial, group, kind != WORST, arms, among, precise, values)
+    elif kind == LOWEST_NEARLY_BEST:
+        lowest_nearly_best(trial, group, values)
     else:
         _compare(trial, group, condition, arms, precise, values)
 

@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Iterator
+from functools import cache
 from typing import Any, NamedTuple
 
 import numba
@@ -65,6 +66,7 @@ def _run(
                 progress[row, checkpoint, arm] = state.progress[checkpoint, arm]
 
 
+@cache
 def trial_loop() -> Any:
     signature = types.void(
         types.FunctionType(SOLVE),

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 
 MAX_ARMS = 60  # sets of arms are the bits of an int64
 NO_ARM = -1
+MAX_COVARIATES = 6
 
 BINARY, NORMAL, COUNT, TIME_TO_EVENT, ORDINAL = range(5)
 
@@ -36,6 +37,10 @@ DRAW_SD = 7  # normal outcomes: arm k's SD in that same draw
 FUTURE = 8
 # Of the one arm k, in the same draw as DRAW: out = its category probabilities, or its hazard on each piece of time.
 DRAW_SHAPE = 9
+# In that same draw, out = what a joint model adds to a patient's link: each period's effect, then each covariate's.
+DRAW_ADJUSTMENTS = 10
+# P(k is the first of `query.among` whose g(θ) is within |shift| of the highest; with a negative shift, of the lowest).
+FIRST_NEARLY_BEST = 11
 
 QUERY = np.dtype(
     [
@@ -85,6 +90,7 @@ PATIENT = np.dtype(
         ("exit", "f8"),  # when follow-up ends. While PENDING, this and the next two lie in the future: never read them
         ("value", "f8"),  # the outcome; an ordinal one's category, from 0; for event times, 1 for an event
         ("exposure", "f8"),  # counts; for event times, the time from entry to exit, which a LOST patient has too
+        ("covariates", "f4", (MAX_COVARIATES,)),  # less their means, and if normal over their SDs
     ],
     align=True,
 )

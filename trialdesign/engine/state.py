@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from trialdesign.engine.design import MAX_CONDITIONS
 from trialdesign.engine.jit import Record
-from trialdesign.engine.solver import ANSWER_SIZE, DATA, MAX_ARMS, PATIENT, QUERY
+from trialdesign.engine.solver import ANSWER_SIZE, DATA, MAX_ARMS, MAX_COVARIATES, PATIENT, QUERY
 from trialdesign.engine.world import MAX_PIECES, WORLD
 
 MAX_PATIENTS = 200_000
@@ -30,6 +30,7 @@ ARM_RESULT = np.dtype(
         ("outcomes", "f8"),  # this and the following: after follow-up
         ("total", "f8"),
         ("mean", "f8"),  # of its parameter's posterior, on the scale of estimates
+        ("merit", "f8"),  # the highest is selected: its chance of being the lowest dose nearly best, or else its mean
         ("estimate", "f8"),  # of its effect
         ("truth_tail", "f8"),  # posterior probability that the effect exceeds the true one
         ("excess", "f8", (2,)),  # probed efficacy and harm rules: furthest that it passed the bound, in log odds
@@ -96,6 +97,7 @@ PREDICTION = np.dtype(
         ("reached", "i8", (MAX_ARMS,)),
         ("parameters", "f8", (DRAWS_AT_ONCE, MAX_ARMS)),
         ("shapes", "f8", (DRAWS_AT_ONCE, MAX_ARMS, MAX_PIECES)),  # SDs, category probabilities or hazards
+        ("adjustments", "f8", (DRAWS_AT_ONCE, MAX_PIECES + MAX_COVARIATES)),
         ("futures", "f8", (MAX_ARMS, ANSWER_SIZE)),
         ("boundaries", BOUNDARY, (BOUNDARY_SLOTS,)),
         ("patients", PATIENT, (MAX_PATIENTS,)),

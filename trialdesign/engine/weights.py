@@ -3,9 +3,18 @@
 import math
 
 from trialdesign.engine import sets
-from trialdesign.engine.design import BEST, BETTER, EPSILON_GREEDY, INFORMATION, SOFTMAX, TRIPPA, UCB
+from trialdesign.engine.design import (
+    BEST,
+    BETTER,
+    EPSILON_GREEDY,
+    INFORMATION,
+    LOWEST_NEARLY_BEST,
+    SOFTMAX,
+    TRIPPA,
+    UCB,
+)
 from trialdesign.engine.jit import Record, inline_kernel, kernel
-from trialdesign.engine.measure import Floats, ask, exceeds, rank
+from trialdesign.engine.measure import Floats, ask, exceeds, lowest_nearly_best, rank
 from trialdesign.engine.solver import COUNT, IDENTITY, LOG, MEAN, ORDINAL, TIME_TO_EVENT, VARIANCE
 from trialdesign.engine.state import Trial
 
@@ -27,6 +36,8 @@ def _by_probability(trial: Trial, group: Record, arms: int, weights: Floats) -> 
     experimental = group.recruiting & ~sets.only(group.control)
     if allocation.probability == BETTER:
         exceeds(trial, experimental, group.control, _mean_scale(design), 0.0, False, weights)
+    elif allocation.probability == LOWEST_NEARLY_BEST:
+        lowest_nearly_best(trial, group, weights)
     else:
         among = group.recruiting if allocation.probability == BEST else experimental
         rank(trial, group, True, arms & among, among, False, weights)

@@ -7,7 +7,7 @@ import numpy as np
 from trialdesign.engine import random
 from trialdesign.engine.jit import Record, inline_kernel, kernel
 from trialdesign.engine.random import Key
-from trialdesign.engine.solver import MAX_ARMS
+from trialdesign.engine.solver import MAX_ARMS, MAX_COVARIATES
 
 MAX_PIECES = 26
 
@@ -33,6 +33,9 @@ CURVE = np.dtype(
     align=True,
 )
 
+# A patient's period is the number of `ends` that lie at or before their time of entry, or their row of the table.
+PERIODS = np.dtype([("number", "i8"), ("by_time", "i8"), ("ends", "f8", (MAX_PIECES,))], align=True)
+
 WORLD = np.dtype(
     [
         ("key", "u8"),
@@ -40,7 +43,7 @@ WORLD = np.dtype(
         ("reassign", "?"),  # given patients are randomised afresh
         ("until", "f8"),  # the final analysis comes at this time at the latest
         ("poisson", "?"),
-        ("plain", "?"),  # one accrual rate, a constant delay, and no drift or subgroups
+        ("plain", "?"),  # one accrual rate, a constant delay, and no drift, subgroups or covariates
         ("gap", "f8"),  # between arrivals, at the first rate
         ("ramp_up", "f8"),
         ("rate_count", "i8"),
@@ -64,6 +67,11 @@ WORLD = np.dtype(
         ("drift_log_ratio", "f8"),
         ("drift_time", "f8"),  # of the step, or the period
         ("subgroups_up_to", "f8", (MAX_ARMS,)),
+        ("covariate_count", "i8"),
+        ("covariate_chances", "f8", (MAX_COVARIATES,)),  # of a binary one's 1; 0 for a normal one
+        ("covariate_effects", "f8", (MAX_COVARIATES,)),  # on the link scale, of the value that a patient's row holds
+        ("periods", PERIODS),  # this and the next: in a forecast by a model that has them
+        ("period_effects", "f8", (MAX_PIECES,)),
         ("truth", "f8", (MAX_ARMS,)),  # of the trial in hand
         ("sd", "f8", (MAX_ARMS,)),
         ("curves", CURVE, (MAX_ARMS,)),
@@ -110,3 +118,11 @@ def drift_reached(world: Record, progress: float, entry: float) -> float:
     if world.drift == STEP:
         return 1.0 if entry >= world.drift_time * (1 - 1e-10) else 0.0
     return math.sin(2 * math.pi * entry / world.drift_time)
+
+
+@inline_kernel
+def period_of(periods: Record, row: int, entry: float) -> int:
+    place, period = entry * (1 + 1e-10) if periods.by_time else float(row), 0
+    for end in range(periods.number - 1):
+        period += place >= periods.ends[end]
+    return period

@@ -11,6 +11,7 @@ from trialdesign.engine.jit import Record
 from trialdesign.errors import RunError
 from trialdesign.model.priors import arm_prior
 from trialdesign.protocol.design import Design
+from trialdesign.protocol.joint import period_ends
 
 # inconclusive: the log-densities agree, but NUTS's own diagnostics say that its draws can judge nothing.
 Status = Literal["agrees", "inconclusive"]
@@ -72,4 +73,8 @@ def model_key(design: Design) -> Hashable:
         return outcome.type, design.cells, outcome.categories
     priors = tuple(arm_prior(design, arm) for arm in design.arms)
     exposure = outcome.exposure if outcome.dispersion else None
-    return outcome.type, design.cells, priors, outcome.sd, outcome.sd_known, outcome.dispersion, exposure
+    key = outcome.type, design.cells, priors, outcome.sd, outcome.sd_known, outcome.dispersion, exposure
+    if (model := design.model) is None:
+        return key
+    ends = model.periods and period_ends(model.periods, design.trial.max_patients)
+    return *key, model, design.control, tuple(arm.dose for arm in design.arms.values()), ends, tuple(design.covariates)

@@ -23,7 +23,7 @@ with quietly():
     from trialdesign.model.diagnostics import diagnose
     from trialdesign.model.sampler import Fit, Sampler, sampler_for
 
-from trialdesign.model.densities import DENSITY_PAIRS, Pairs
+from trialdesign.model.densities import Pairs, density_pairs
 from trialdesign.model.questions import Question, ask, per_draw, questions
 from trialdesign.model.solvers import choose_solver
 from trialdesign.protocol.design import Design
@@ -49,7 +49,7 @@ def check_solver(design: Design, datasets: list[Dataset], seed: int, solver: Sol
     gaps, checks = [], []
     with sampler.lock, quietly():
         for dataset, rng in zip(datasets, np.random.default_rng(seed).spawn(len(datasets)), strict=True):
-            pairs = DENSITY_PAIRS[solver.name](design, dataset, sampler, sampler.load(dataset))
+            pairs = density_pairs(design, dataset, sampler, sampler.load(dataset))
             gaps.append(_density_gap(pairs, solver, dataset))
             checks.append(_against_nuts(design, dataset, solver, sampler, rng))
     status: Status = "agrees" if all(check.status == "agrees" for check in checks) else "inconclusive"

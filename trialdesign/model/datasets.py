@@ -1,7 +1,7 @@
 """Data sets from plain lists of patients."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,6 +10,7 @@ from trialdesign.engine.solver import DATA, PATIENT, PENDING
 from trialdesign.errors import RequestError
 from trialdesign.model.agreement import Dataset
 from trialdesign.protocol.design import Design
+from trialdesign.protocol.joint import Model, centre_and_scale
 from trialdesign.protocol.world import Outcome, mean_duration
 
 
@@ -19,11 +20,14 @@ def dataset_from_outcomes(
     outcomes: Sequence[float | str | None],
     exposures: Sequence[float] | None = None,
     label: str = "data",
+    entries: Sequence[float] | None = None,
+    covariates: Mapping[str, Sequence[float]] | None = None,
 ) -> Dataset:
     """One entry a patient: the name of a cell, and the outcome, which is None or NaN while it is unknown.
 
     An ordinal outcome is a category's name. For event times the outcome is 1 for an event and 0 for none so far, and
-    `exposures` gives the time at risk. For counts, `exposures` defaults to the protocol's.
+    `exposures` gives the time at risk. For counts, `exposures` defaults to the protocol's. Patients are in
+    order of entry; a model with periods by time needs their `entries`, and one with covariates their `covariates`.
     """
     names = [cell.name for cell in design.cells]
     if len(arms) != len(outcomes):
@@ -36,6 +40,7 @@ def dataset_from_outcomes(
     known = ~np.isnan(patients["value"])
     patients["exposure"] = _exposures(design.outcome, exposures, known)
     patients["seen"] = np.where(known, np.cumsum(known) - 1, PENDING)
+    _add_baseline(design, patients, entries, covariates or {})
     data = np.zeros(1, DATA)[0]
     data["version"] = data["series"] = int(hashlib.sha256(patients.tobytes()).hexdigest()[:15], 16) + 1
     data["enrolled"] = len(patients)
@@ -44,6 +49,13 @@ def dataset_from_outcomes(
         squares = own["value"].var() * len(own) if len(own) else 0.0
         data["arms"][cell] = len(own), own["value"].sum(), squares, own["exposure"].sum(), 0, len(patients)
     return Dataset(label, data, patients)
+
+
+def analysed_rows(dataset: Dataset) -> NDArray[np.intp]:
+    """The patients whom the analysis covers, whether or not their outcome is known."""
+    rows = np.arange(dataset.data["enrolled"])
+    summaries = dataset.data["arms"][dataset.patients["arm"][rows]]
+    return rows[(summaries["first"] <= rows) & (rows < summaries["last"])]
 
 
 def no_data(design: Design) -> Dataset:
@@ -56,6 +68,30 @@ def _positions(given: Sequence[object], names: Sequence[str], noun: str) -> list
         if name not in position:
             raise RequestError(f"unknown {noun} {name!r}: expected one of {', '.join(names)}")
     return [position[name] for name in given]
+
+
+def _add_baseline(
+    design: Design,
+    patients: NDArray[np.void],
+    entries: Sequence[float] | None,
+    covariates: Mapping[str, Sequence[float]],
+) -> None:
+    def column(values: Sequence[float] | None, name: str) -> NDArray[np.float64]:
+        given = np.asarray(() if values is None else values, float)
+        if given.shape != patients.shape or not np.isfinite(given).all():
+            raise RequestError(f"the design's model needs {name}: one finite number for every patient")
+        return given
+
+    model = design.model or Model()
+    if entries is not None or (model.periods and model.periods.time):
+        patients["entry"] = column(entries, "`entries`")
+    for name in dict.fromkeys([*model.covariates, *covariates]):
+        (place,) = _positions([name], list(design.covariates), "covariate")
+        values = column(covariates.get(name), f"the covariate {name!r}")
+        if design.covariates[name].dist == "binary" and not np.isin(values, (0, 1)).all():
+            raise RequestError(f"the covariate {name!r} must be 0 or 1")
+        centre, scale = centre_and_scale(design.covariates[name])
+        patients["covariates"][:, place] = (values - centre) / scale
 
 
 def _values(outcome: Outcome, outcomes: Sequence[float | str | None]) -> NDArray[np.float64]:

@@ -6,12 +6,15 @@ import pytensor.tensor as pt
 from trialdesign.model.agreement import Dataset
 from trialdesign.model.datasets import no_data
 from trialdesign.model.independent import INDEPENDENT
+from trialdesign.model.joint import JOINT
 from trialdesign.model.proportional_odds import PROPORTIONAL_ODDS
 from trialdesign.model.structure import ARM, LINK, PARAMETER, Structure
 from trialdesign.protocol.design import Design
 
 
 def structure_of(design: Design) -> Structure:
+    if design.model:
+        return JOINT
     return PROPORTIONAL_ODDS if design.outcome.type == "ordinal" else INDEPENDENT
 
 

@@ -1,12 +1,14 @@
 """Each fast solver's own log-density beside the model's logp. Each pair of arrays must differ by a constant."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 import numpy as np
 
-from trialdesign.model import exact, independent, laplace, proportional_odds
+from trialdesign.model import exact, independent, joint, laplace, lowering, nested, proportional_odds
 from trialdesign.model.agreement import Dataset
+from trialdesign.model.latents import latents_of
 from trialdesign.model.sampler import Sampler
+from trialdesign.model.solvers import choose_solver
 from trialdesign.model.structure import UNBOUNDED, Array, Values
 from trialdesign.protocol.design import Design
 
@@ -41,4 +43,32 @@ def _laplace(design: Design, dataset: Dataset, sampler: Sampler, values: Values)
     yield "the arms together", own, np.array([sampler.density(point)[0] for point in points])
 
 
-DENSITY_PAIRS: dict[str, Callable[[Design, Dataset, Sampler, Values], Pairs]] = {"exact": _exact, "laplace": _laplace}
+def _joint(design: Design, dataset: Dataset, sampler: Sampler, values: Values) -> Pairs:
+    if values.get("stand_in_sds", np.zeros(1)).any():
+        return
+    latents, solver = latents_of(design), choose_solver(design, "auto", 0)
+    own, logp = [], []
+    for point in np.random.default_rng(0).normal(scale=1.5, size=(24, sampler.size)):
+        placed = joint.place(latents, values, point, np)
+        outputs = joint.loadings_at(design, latents, placed.hyperparameter) @ placed.latent
+        if "variance_centre" in values:  # as for independent arms, each variance is put at its mode
+            point[-latents.cells :] = _variance_modes(design, values, outputs)
+        position, spread = placed.latent, placed.hyperparameter
+        if solver.name == "nested":
+            position, spread = nested.star_point(design, placed.latent, spread)
+        own.append(lowering.log_density(solver, dataset, position, spread, latents.choices) + placed.log_jacobian)
+        logp.append(sampler.density(point)[0])
+    yield "the arms together", np.array(own), np.array(logp)
+
+
+def _variance_modes(design: Design, values: Values, outputs: Array) -> Array:
+    assert design.outcome.sd is not None
+    in_cell = values["terms"][:, : len(design.cells)]
+    scatter = values["squares"] + values["outcomes"] * (values["mean"] - values["terms"] @ outputs) ** 2
+    modes = (1 + scatter @ in_cell / design.outcome.sd**2) / (1 + values["outcomes"] @ in_cell)
+    return (np.log(modes) - values["variance_centre"]) / values["variance_spread"]
+
+
+def density_pairs(design: Design, dataset: Dataset, sampler: Sampler, values: Values) -> Pairs:
+    pairs = _joint if design.model else _laplace if design.outcome.type == "ordinal" else _exact
+    return pairs(design, dataset, sampler, values)

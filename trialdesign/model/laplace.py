@@ -11,10 +11,9 @@ from trialdesign.engine.laplace import Floats
 from trialdesign.engine.random import subkey
 from trialdesign.engine.solver import ANSWER_SIZE, DRAW_SHAPE, NO_ARM, QUERY, SOLVE, Solver
 from trialdesign.model.agreement import Dataset
-from trialdesign.model.nuts import refit, register, store_for
+from trialdesign.model.nuts import RESCUE_DRAWS, refit, register, store_for
 from trialdesign.protocol.design import Design
 
-_RESCUE_DRAWS = 4_096
 _LOG_DENSITY = (
     -1
 )  # a query of this solver only: `out` brings the parameters of subgroup `control`, and takes the answer
@@ -55,7 +54,7 @@ def _solve(memory: NDArray[np.uint8], data: Record, patients: Record, query: Rec
                 key = proportional_odds.tabulate(table, data, patients, subgroup * arms)
                 header.version, state.has_cuts = 0, 0
                 if not proportional_odds.draw(table, state.work, key, store):
-                    refit(rest, data, patients, subgroup, _RESCUE_DRAWS)
+                    refit(rest, data, patients, subgroup, RESCUE_DRAWS)
                     state.has_cuts = 1
                 header.version, state.subgroup = data.version, subgroup
             if query.quantity == DRAW_SHAPE and not state.has_cuts:

@@ -1,5 +1,7 @@
 """The likelihood of each cell's sufficient statistics, given its parameter on the link scale."""
 
+from collections.abc import Callable
+
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
@@ -9,6 +11,8 @@ from trialdesign.model.structure import Array, Tensor, Values, per_arm
 from trialdesign.model.tails import at_log, at_log_odds
 from trialdesign.protocol.design import Design
 from trialdesign.protocol.world import Outcome
+
+Declare = Callable[[str, Values], Tensor]  # makes one of the values the model's data
 
 
 def statistics(design: Design, dataset: Dataset) -> Values:
@@ -27,38 +31,40 @@ def has_data(values: Values) -> Array:
     return (values["exposure" if "exposure" in values else "outcomes"] > 0).astype(float)
 
 
-def observe(outcome: Outcome, values: Values, link: Tensor, log_variance: Tensor | None) -> None:
+def observe(
+    outcome: Outcome, values: Values, link: Tensor, log_variance: Tensor | None, data: Declare = per_arm
+) -> None:
     """`log_variance` is that of a normal outcome, in units of the planning variance."""
     if outcome.type == "binary":
-        logp = _binary(values, link)
+        logp = _binary(values, link, data)
     elif outcome.type == "normal":
-        logp = _normal(outcome, values, link, log_variance)
+        logp = _normal(outcome, values, link, log_variance, data)
     else:
-        logp = _rate(outcome, values, link)
+        logp = _rate(outcome, values, link, data)
     pm.Potential("likelihood", logp.sum())
 
 
-def _normal(outcome: Outcome, values: Values, link: Tensor, log_variance: Tensor) -> Tensor:
+def _normal(outcome: Outcome, values: Values, link: Tensor, log_variance: Tensor, data: Declare) -> Tensor:
     """As if every outcome lay at the mean, less what their scatter about it costs."""
     sd = outcome.sd * pt.exp(log_variance / 2)
-    at_mean = pm.logp(pm.Normal.dist(link, sd), per_arm("mean", values))
-    return per_arm("outcomes", values) * at_mean - per_arm("squares", values) / (2 * sd**2)
+    at_mean = pm.logp(pm.Normal.dist(link, sd), data("mean", values))
+    return data("outcomes", values) * at_mean - data("squares", values) / (2 * sd**2)
 
 
-def _binary(values: Values, link: Tensor) -> Tensor:
-    outcomes, events = per_arm("outcomes", values), per_arm("events", values)
+def _binary(values: Values, link: Tensor, data: Declare) -> Tensor:
+    outcomes, events = data("outcomes", values), data("events", values)
     return at_log_odds(lambda p: pm.logp(pm.Binomial.dist(outcomes, p), events), link, events, outcomes - events)
 
 
-def _rate(outcome: Outcome, values: Values, link: Tensor) -> Tensor:
+def _rate(outcome: Outcome, values: Values, link: Tensor, data: Declare) -> Tensor:
     """Exponential event times have the likelihood of a Poisson count of events."""
-    events, exposure = per_arm("events", values), per_arm("exposure", values)
+    events, exposure = data("events", values), data("exposure", values)
     exposed = exposure > 0
     # A mean of 0 has no gradient, so a cell without data is given a mean of 1 and then left out.
     log_mean = exposed * link + pt.log(pt.switch(exposed, exposure, 1.0))
     if not outcome.dispersion:
         return exposed * at_log(lambda mean: pm.logp(pm.Poisson.dist(mean), events), log_mean, events)
-    size = pt.maximum(per_arm("outcomes", values), 1) / outcome.dispersion
+    size = pt.maximum(data("outcomes", values), 1) / outcome.dispersion
 
     def negative_binomial(p: Tensor) -> Tensor:
         return pm.logp(pm.NegativeBinomial.dist(mu=size * p / (1 - p), alpha=size), events)

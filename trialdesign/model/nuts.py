@@ -15,9 +15,11 @@ from trialdesign.engine.random import root_key
 from trialdesign.engine.solver import IDENTITY, LOG, LOGIT, PATIENT, SOLVE, Solver
 from trialdesign.model.agreement import Dataset, model_key
 from trialdesign.model.datasets import no_data
+from trialdesign.model.latents import latents_of
 from trialdesign.protocol.design import Design
 
 DRAWS = 1_000
+RESCUE_DRAWS = 4_096  # for an analysis that a fast solver gives up on
 
 _LINKS = {"binary": LOGIT, "normal": IDENTITY}
 
@@ -41,7 +43,9 @@ def store_for(design: Design, capacity: int, owner: int, subgroups: int | None =
     subgroups = subgroups or len(design.cells) // arms
     nuisances = len(outcome.categories) - 1 if outcome.categories else arms * (outcome.type == "normal")
     link, group = _LINKS.get(outcome.type, LOG), arms if outcome.categories else 0
-    return new_store(link, group, subgroups * arms, subgroups * nuisances, capacity, owner)
+    latents = latents_of(design) if design.model else None
+    shared = (latents.periods + latents.covariates, latents.pieces) if latents else (0, 0)
+    return new_store(link, group, subgroups * arms, subgroups * nuisances, capacity, owner, shared)
 
 
 def _keep(store: Store, link: NDArray[np.float64], nuisance: NDArray[np.float64], subgroup: int) -> None:

@@ -21,7 +21,7 @@ from trialdesign.engine.draws import FAR
 from trialdesign.model.agreement import Dataset, model_key
 from trialdesign.model.definition import build_model, structure_of
 from trialdesign.model.jumps import Jump
-from trialdesign.model.structure import CUTPOINTS, LINK, SD, UNBOUNDED, Array, Values
+from trialdesign.model.structure import ADJUSTMENTS, CUTPOINTS, LINK, SD, UNBOUNDED, Array, Values
 from trialdesign.protocol.design import Design
 
 _TUNE = 150  # once for all chains: the model is already standardised
@@ -33,7 +33,7 @@ _MAX_DEPTH = 6  # bounds the cost of a posterior on which NUTS is lost anyway
 class Fit(NamedTuple):
     free: Array  # (chain, draw, coordinate)
     link: Array  # (cell, draw of any chain)
-    nuisance: Array  # (row, draw of any chain): the SDs or the cutpoints, if there are any
+    nuisance: Array  # (row, draw of any chain): the SDs, the cutpoints and the adjustments, if there are any
     divergences: int
 
 
@@ -51,7 +51,9 @@ class Sampler:
             self._compiled = model.logp_dlogp_function(ravel_inputs=True, initial_point=self._initial, mode="NUMBA")
             self._compiled.set_extra_values({})
             self._start = DictToArrayBijection.map({var.name: self._initial[var.name] for var in model.value_vars})
-            self._derive = _vectorised(model, [name for name in (LINK, SD, CUTPOINTS) if name in model.named_vars])
+            self._derive = _vectorised(
+                model, [name for name in (LINK, SD, CUTPOINTS, ADJUSTMENTS) if name in model.named_vars]
+            )
             self.density(self._start.data)  # numba compiles at the first call
 
     @property

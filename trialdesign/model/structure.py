@@ -19,6 +19,7 @@ LINK = "link"  # each cell's parameter on the link scale
 PARAMETER = "parameter"  # the same on its own scale
 SD = "sd"  # normal outcomes
 CUTPOINTS = "cutpoints"  # ordinal outcomes: the log odds of each category or a lower one, in each subgroup's first arm
+ADJUSTMENTS = "adjustments"  # a joint model's effects of each period, covariate and piece of follow-up
 UNBOUNDED = "unbounded"  # data, if the model has improper priors: 1 for a cell that stands for ±∞
 
 

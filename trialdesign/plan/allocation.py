@@ -17,7 +17,12 @@ RULES = {
     "ucb": codes.UCB,
 }
 CONTROLS = {"adaptive": codes.CONTROL_ADAPTS, "sqrt": codes.CONTROL_SQRT, "match": codes.CONTROL_MATCH}
-PROBABILITIES = {"best": codes.BEST, "best_experimental": codes.BEST_EXPERIMENTAL, "better": codes.BETTER}
+PROBABILITIES = {
+    "best": codes.BEST,
+    "best_experimental": codes.BEST_EXPERIMENTAL,
+    "better": codes.BETTER,
+    "lowest_nearly_best": codes.LOWEST_NEARLY_BEST,
+}
 
 
 def fill_allocation(design_record: Record, design: Design) -> None:

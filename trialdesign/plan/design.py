@@ -7,19 +7,13 @@ import numpy as np
 from trialdesign.engine import design as codes
 from trialdesign.engine import solver
 from trialdesign.engine.jit import Record
+from trialdesign.model.lowering import OUTCOMES
 from trialdesign.plan.allocation import fill_allocation
 from trialdesign.plan.rules import fill_rules
 from trialdesign.plan.world import fill_assumed_world
 from trialdesign.protocol.design import Design, Opening
 from trialdesign.protocol.truth import tolerance
 
-OUTCOMES = {
-    "binary": solver.BINARY,
-    "normal": solver.NORMAL,
-    "count": solver.COUNT,
-    "time_to_event": solver.TIME_TO_EVENT,
-    "ordinal": solver.ORDINAL,
-}
 TRIGGERS = {
     "outcomes": codes.BY_OUTCOMES,
     "events": codes.BY_EVENTS,
@@ -47,6 +41,10 @@ def lower_design(design: Design, *, estimates: bool = True, probe: bool = False)
     record["estimate_against"] = 0 if outcome.type == "ordinal" and not design.control else record["control"]
     is_ratio = outcome.scale != "difference" and record["estimate_against"] != solver.NO_ARM
     record["estimate_scale"] = solver.LOG if is_ratio else solver.IDENTITY
+    if design.model and (margin := design.model.nearly_best):
+        by_ratio = outcome.scale != "difference"
+        record["nearly_best"] = (abs(math.log(margin)) if by_ratio else margin) * (1 if record["higher"] else -1)
+        record["nearly_best_scale"] = solver.LOG if by_ratio else solver.IDENTITY
     _fill_platform(record, design)
     fill_allocation(record, design)
     fill_assumed_world(record["assumed"], design)

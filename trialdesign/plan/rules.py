@@ -9,6 +9,7 @@ from trialdesign.plan.levels import bounds_by_analysis
 from trialdesign.protocol.bounds import PREDICTIVE, applies, crosses_above
 from trialdesign.protocol.claims import boundary, claiming_rules, predictive_is_exact, stated_margin
 from trialdesign.protocol.design import Design
+from trialdesign.protocol.joint import Model
 from trialdesign.protocol.rules import SECTIONS, Condition, Rule, Section
 from trialdesign.protocol.world import Outcome
 
@@ -17,6 +18,7 @@ MEASURES = {
     "best": codes.BEST,
     "worst": codes.WORST,
     "best_experimental": codes.BEST_EXPERIMENTAL,
+    "lowest_nearly_best": codes.LOWEST_NEARLY_BEST,
     "equivalent": codes.EQUIVALENT,
     "z": codes.Z_TEST,
     "t": codes.T_TEST,
@@ -88,5 +90,9 @@ def _fill_prediction(record: Record, design: Design) -> None:
     if not any(each.probability in PREDICTIVE for _, rule in design.rules for each in rule.conditions):
         return
     record["summable"] = predictive_is_exact(design)
-    record["needs_patients"] = record["concurrent"]
-    record["draws_shape"] = design.outcome.type == "ordinal"
+    model = design.model or Model()
+    record["needs_patients"] = record["concurrent"] or model.adjusts
+    record["draws_shape"] = design.outcome.type == "ordinal" or model.baseline_hazard is not None
+    if model.periods or model.covariates:
+        record["draws_adjustments"] = record["assumed"]["periods"]["number"] + len(model.covariates)
+        record["adjusted"][: len(model.covariates)] = design.adjusted_covariates

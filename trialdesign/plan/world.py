@@ -8,7 +8,9 @@ import numpy as np
 from trialdesign.engine import world as codes
 from trialdesign.engine.jit import Record
 from trialdesign.engine.random import Key
+from trialdesign.model.lowering import fill_periods, hazard_edges
 from trialdesign.protocol.design import Design
+from trialdesign.protocol.joint import centre_and_scale
 from trialdesign.protocol.scenario import Scenario
 from trialdesign.protocol.truth import category_probabilities, hazard, times_odds, true_values
 from trialdesign.protocol.world import (
@@ -39,13 +41,19 @@ def lower_world(design: Design, scenario: Scenario, key: Key) -> Record:
         _fill_drift(world, scenario.drift)
     _fill_curves(world, design, scenario)
     steady = world["rate_count"] == 1 and not world["ramp_up"]
-    world["plain"] = steady and world["in_order"] and not scenario.drift and not design.subgroups
+    world["plain"] = steady and world["in_order"] and not scenario.drift and not (design.subgroups or design.covariates)
+    for place, (name, covariate) in enumerate(design.covariates.items()):
+        effect = (scenario.covariate_effects or {}).get(name, 0.0)
+        world["covariate_effects"][place] = effect * centre_and_scale(covariate)[1]
     return world
 
 
 def fill_assumed_world(world: Record, design: Design) -> None:
     _fill_common(world, design, design.outcome, design.accrual)
-    world["curves"]["pieces"] = len(design.outcome.categories or ()) or 1
+    fill_periods(world["periods"], design)
+    starts = hazard_edges(design)[:-1]
+    world["curves"]["pieces"] = len(design.outcome.categories or starts)
+    world["curves"]["edges"][:, : len(starts)] = starts
     world["curves"]["shape"] = world["curves"]["levels"] = 1.0
 
 
@@ -65,6 +73,8 @@ def _fill_common(world: Record, design: Design, outcome: Outcome, accrual: Accru
     world["missing_value"] = worst if outcome.missing == "failure" else math.nan
     world["follow_up"], world["sd"] = outcome.follow_up or math.inf, outcome.sd or 0.0
     world["exposure"], world["dispersion"] = _duration(outcome.exposure), outcome.dispersion
+    chances = [each.probability if each.dist == "binary" else 0.0 for each in design.covariates.values()]
+    world["covariate_count"], world["covariate_chances"][: len(chances)] = len(chances), chances
     shares = [subgroup.share for subgroup in design.subgroups.values()]
     world["subgroups_up_to"][: len(shares)] = np.cumsum(shares) / (sum(shares) or 1)
 

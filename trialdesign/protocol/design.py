@@ -7,7 +7,8 @@ from typing import Annotated, Literal, NamedTuple
 
 from pydantic import Field
 
-from trialdesign.protocol.base import MAX_ARMS, MAX_TRIALS, OpenProbability, Patients, Positive, Table
+from trialdesign.protocol.base import MAX_ARMS, MAX_TRIALS, NonNegative, OpenProbability, Patients, Positive, Table
+from trialdesign.protocol.joint import Covariate, Model
 from trialdesign.protocol.priors import Prior
 from trialdesign.protocol.rules import SECTIONS, Allocation, Looks, Rule, Section
 from trialdesign.protocol.scenario import Scenario
@@ -38,6 +39,7 @@ class Arm(Table):
     label: str | None = None
     control: bool = False
     prior: Prior | None = None
+    dose: NonNegative | None = None  # for a dose-response model, in which the control has dose 0
     opens: Opening | Literal["when_slot_frees"] | None = None  # the latter in the file's order
     max_patients: Patients | None = None  # a full arm enrols no more and frees its slot, but is still judged
 
@@ -69,6 +71,8 @@ class Design(Table):
     accrual: Accrual = Accrual(rate=1.0, process="even")
     arms: dict[str, Arm]
     subgroups: dict[str, Subgroup] = Field(default_factory=dict)  # each is allocated and judged on its own
+    covariates: dict[str, Covariate] = Field(default_factory=dict)
+    model: Model | None = None  # without one, each cell has its own prior and shares nothing
     allocation: Allocation = Allocation()
     looks: Looks | None = None  # once loaded: its one key is a tuple, of the interim looks only
     efficacy: tuple[Rule, ...] = ()
@@ -84,6 +88,23 @@ class Design(Table):
     @property
     def experimental(self) -> tuple[str, ...]:
         return tuple(name for name, arm in self.arms.items() if not arm.control)
+
+    @property
+    def reference(self) -> str:
+        """The arm that a joint model's effects are measured from."""
+        return self.control or next(iter(self.arms))
+
+    @property
+    def arms_with_priors(self) -> tuple[str, ...]:
+        """Those whose own prior, stated or default, the model uses."""
+        if not (self.model and self.model.links_arms):
+            return tuple(self.arms)
+        return () if self.model.borrow and not self.control else (self.reference,)
+
+    @property
+    def adjusted_covariates(self) -> list[int]:
+        """The places in `covariates` of those that the model adjusts for."""
+        return [list(self.covariates).index(name) for name in (self.model.covariates if self.model else ())]
 
     @property
     def is_platform(self) -> bool:

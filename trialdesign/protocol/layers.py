@@ -8,7 +8,7 @@ from trialdesign.protocol.reading import FAULTY, Reader, forms_of, slots
 from trialdesign.protocol.rules import SECTIONS
 from trialdesign.protocol.scenario import Relative, Scenario, Survival, Truth
 
-REPLACED = ("allocation", "looks", *SECTIONS)
+REPLACED = ("model", "allocation", "looks", *SECTIONS)
 MERGED = ("trial", "arms")
 _TRUTH = forms_of(Truth)
 _TRUTH_KEYS = {"dist", *slots(Relative), *slots(Survival)}

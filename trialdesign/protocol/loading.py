@@ -7,6 +7,7 @@ from trialdesign.protocol.base import MAX_ARMS, MAX_CELLS, MAX_DESIGNS, MAX_SCEN
 from trialdesign.protocol.checks.allocation import check_allocation
 from trialdesign.protocol.checks.common import names
 from trialdesign.protocol.checks.decisions import check_rules
+from trialdesign.protocol.checks.joint import check_covariates, check_model
 from trialdesign.protocol.checks.scenarios import check_ending, check_reference, check_scenario
 from trialdesign.protocol.checks.trial import check_trial
 from trialdesign.protocol.checks.world import check_accrual, check_failures, check_outcome, check_pause
@@ -49,6 +50,7 @@ def from_document(document: Document, text: str = "", path: Path | None = None) 
     body = _body(findings)
     written = {name: _design(name, each, findings) for name, each in _design_documents(body, findings).items()}
     scenarios = _scenarios(body, written["proposed"], findings)
+    findings.report(check_covariates(list(written.values()), scenarios))
     simulation = _simulation(findings)
     scenarios = _for_all_designs(scenarios, written, findings)
     shaper = None if "fixed" in written else "proposed"
@@ -114,7 +116,7 @@ def _design(name: str, document: Document, findings: Findings) -> Design:
     design: Design = reader.table(Design, document, (), {"name": name})
     design = with_studies(design, findings.path, reader)
     findings.report(reader.faults, name)
-    findings.report(gather(check_trial(design), check_outcome(design)), name)
+    findings.report(gather(check_trial(design), check_outcome(design), check_model(design)), name)
     return design.without("accrual") if findings.report(check_accrual(design), name) else design
 
 

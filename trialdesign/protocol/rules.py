@@ -29,7 +29,7 @@ class Allocation(Table):
     update_every: Patients | None = None
     window: Patients | None = None  # adapt to the latest so many outcomes only
     # thompson: probability^power. information: (probability × posterior variance / (patients + 1))^power.
-    probability: Literal["best", "best_experimental", "better"] | None = None
+    probability: Literal["best", "best_experimental", "better", "lowest_nearly_best"] | None = None
     power: NonNegative | tuple[NonNegative, ...] | Literal["n/2N"] | None = None  # a list has one value a look
     # trippa: experimental weights P(better)^(gamma × (n/N)^eta), summing to 1; the control's is
     # exp(nu × (patients on the largest open experimental arm − patients on control)) / open experimental arms.
@@ -82,7 +82,17 @@ class Condition(Table):
     """Give `probability` or `test`, and `above` or `below` (or `final` alone, or `spending`)."""
 
     probability: (
-        Literal["better", "best", "worst", "best_experimental", "equivalent", "success_now", "success_at_max"] | None
+        Literal[
+            "better",
+            "best",
+            "worst",
+            "best_experimental",
+            "lowest_nearly_best",
+            "equivalent",
+            "success_now",
+            "success_at_max",
+        ]
+        | None
     ) = None
     # z, t and log_rank give the one-sided p-value for benefit (in [harm], for harm). responses: outcomes equal to 1.
     test: Literal["z", "t", "log_rank", "responses"] | None = None

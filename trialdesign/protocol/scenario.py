@@ -41,4 +41,5 @@ class Scenario(Table):
     sd: Positive | dict[str, Positive] | None = None  # a table is by arm
     dispersion: NonNegative | None = None
     drift: Drift | None = None  # a plain number d in the file is { size = d }
+    covariate_effects: dict[str, float] | None = None  # on the link scale, for each unit of the covariate
     origin: Literal["file", "added"] = "file"  # not a key of the file

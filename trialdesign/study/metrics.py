@@ -109,7 +109,7 @@ def _selected(design: Design, batch: Batch) -> NDArray[np.bool_]:
     arms = batch.arms
     claimed, is_control = arms["claim_rules"] != 0, np.array([cell.arm == design.control for cell in design.cells])
     standing = np.where(claimed, 3, np.where(is_control, 2, (arms["verdict"] == UNDECIDED) * 1))
-    merit = np.nan_to_num(arms["mean"] if design.outcome.higher_is_better else -arms["mean"], nan=-np.inf)
+    merit = np.nan_to_num(arms["merit"], nan=-np.inf)
     shape = (len(arms), -1, len(design.arms))
     standing, merit = standing.reshape(shape), merit.reshape(shape)
     merit = np.where(standing == standing.max(axis=2, keepdims=True), merit, -np.inf)

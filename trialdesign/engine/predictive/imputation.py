@@ -2,6 +2,7 @@
 
 import math
 
+from trialdesign.engine.adjustments import adjusted, draw_covariates
 from trialdesign.engine.enrolment import SAME_MOMENT
 from trialdesign.engine.jit import Record, inline_kernel, kernel
 from trialdesign.engine.outcomes import draw_outcome, time_to_event
@@ -23,6 +24,10 @@ def impute_patients(design: Record, state: Record, group: Record, key: Key) -> N
         if patient.seen != PENDING:
             continue
         truth = world.truth[patient.arm]
+        if design.draws_adjustments:
+            if index >= state.enrolled:
+                draw_covariates(world, key, index, patient)
+            truth = adjusted(design.outcome, world, truth, index, patient)
         if design.outcome == TIME_TO_EVENT:
             time_to_event.draw(world, truth, key, LUCK * index, patient, max(0.0, state.now - patient.entry))
         else:

@@ -8,7 +8,7 @@ from trialdesign.engine.measure import Floats, ask
 from trialdesign.engine.outcomes import normal
 from trialdesign.engine.predictive.forecast import judged, succeeding
 from trialdesign.engine.predictive.imputation import impute_patients
-from trialdesign.engine.solver import DRAW, DRAW_SD, DRAW_SHAPE, IDENTITY, NORMAL, ORDINAL
+from trialdesign.engine.solver import DRAW, DRAW_ADJUSTMENTS, DRAW_SD, DRAW_SHAPE, IDENTITY, NORMAL, ORDINAL
 from trialdesign.engine.state import DRAWS_AT_ONCE, Trial
 from trialdesign.engine.summaries import copy_data
 from trialdesign.engine.world import LUCK
@@ -79,6 +79,10 @@ def _draw_parameters(trial: Trial, group: Record, stream: random.Key, start: int
                 ask(trial, DRAW_SHAPE, sets.only(arm), everyone, IDENTITY, 0.0, False)
                 for piece in range(design.assumed.curves[arm].pieces):
                     prediction.shapes[slot, arm, piece] = state.answer[piece]
+        if design.draws_adjustments:
+            ask(trial, DRAW_ADJUSTMENTS, everyone, everyone, IDENTITY, 0.0, False)
+            for index in range(design.draws_adjustments):
+                prediction.adjustments[slot, index] = state.answer[index]
 
 
 @inline_kernel
@@ -95,4 +99,9 @@ def _take_parameters(design: Record, prediction: Record, group: Record, slot: in
             for piece in range(curve.pieces):
                 level = prediction.shapes[slot, arm, piece] + (level if design.outcome == ORDINAL else 0.0)
                 curve.levels[piece] = level
+    for index in range(design.draws_adjustments):
+        if index < world.periods.number:
+            world.period_effects[index] = prediction.adjustments[slot, index]
+        else:
+            world.covariate_effects[design.adjusted[index - world.periods.number]] = prediction.adjustments[slot, index]
     return True

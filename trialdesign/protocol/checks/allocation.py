@@ -134,7 +134,7 @@ def _probability(design: Design) -> Faults:
     if allocation.probability == "better" and design.control is None:
         yield ("probability",), "needs a control arm"
     elif (
-        allocation.probability in ("better", "best_experimental")
+        allocation.probability in ("better", "best_experimental", "lowest_nearly_best")
         and design.control
         and allocation.control == "adaptive"
     ):

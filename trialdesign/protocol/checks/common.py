@@ -15,6 +15,7 @@ OUTCOME_NAMES = {
     "time_to_event": "a time-to-event outcome",
     "ordinal": "an ordinal outcome",
 }
+NEEDS_NEARLY_BEST = "needs a [model] with `dose_response` and `nearly_best`"
 NEEDS_UNTIL = "a list needs a set number of looks; give the last one as `until` in [looks]"
 
 

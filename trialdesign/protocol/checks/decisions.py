@@ -26,7 +26,9 @@ _GROUNDS: dict[Section, dict[str, bool]] = {
     "efficacy": {"better": True, "best": True, "success_now": True, "responses": True} | dict.fromkeys(P_VALUES, False),
     "harm": {"better": False, "worst": True} | dict.fromkeys(P_VALUES, False),
     "equivalence": {"equivalent": True},
-    "futility": dict.fromkeys(("better", "best", "best_experimental", "responses", *PREDICTIVE), False)
+    "futility": dict.fromkeys(
+        ("better", "best", "best_experimental", "lowest_nearly_best", "responses", *PREDICTIVE), False
+    )
     | dict.fromkeys(("worst", "equivalent", *P_VALUES), True),
 }
 

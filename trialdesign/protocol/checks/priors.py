@@ -35,9 +35,13 @@ def check_prior(prior: Prior, outcome: Outcome) -> Faults:
         if all(part.weight is not None for part in parts):
             yield from sums_to_one((part.weight or 0.0 for part in parts), ("mixture",), "weights")
         fitted = sum(isinstance(part, Historical) for part in parts)
-        if len(parts) + fitted * (MOST_FITTED - 1) + bool(prior.robust) > MAX_COMPONENTS:
+        if most_components(prior) > MAX_COMPONENTS:
             message = f"has more than the limit of {MAX_COMPONENTS} components, the robust one included"
             yield ("mixture",), message + f"; a historical part counts as {MOST_FITTED}" * bool(fitted)
+
+
+def most_components(prior: Prior) -> int:
+    return sum(MOST_FITTED if isinstance(part, Historical) else 1 for part in parts_of(prior)) + bool(prior.robust)
 
 
 def check_distribution(part: Distribution, families: tuple[str, ...], purpose: str) -> Faults:

@@ -1,7 +1,7 @@
 """Checks of what a condition measures: its probability or test, margin, scale and fixed value."""
 
 from trialdesign.protocol.bounds import P_VALUES, PREDICTIVE
-from trialdesign.protocol.checks.common import OUTCOME_NAMES, required, unused
+from trialdesign.protocol.checks.common import NEEDS_NEARLY_BEST, OUTCOME_NAMES, required, unused
 from trialdesign.protocol.claims import boundary, stated_margin
 from trialdesign.protocol.design import Design
 from trialdesign.protocol.problems import Faults, gather, listed, shown
@@ -73,6 +73,8 @@ def _arms(condition: Condition, section: Section, design: Design) -> Faults:
         if design.control is None and not condition.given("than"):
             no_value = condition.test == "log_rank" or design.outcome.type == "ordinal"
             yield key, f"needs an arm with control = true{'' if no_value else ', or a fixed value as `than`'}"
+    elif condition.probability == "lowest_nearly_best" and not (design.model and design.model.nearly_best):
+        yield key, NEEDS_NEARLY_BEST
     elif condition.probability == "best_experimental" and len(design.experimental) < 2:
         yield key, "needs at least two experimental arms"
     elif condition.probability not in PREDICTIVE and len(design.arms) < 2 and not condition.given("than"):

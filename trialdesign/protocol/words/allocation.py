@@ -20,6 +20,7 @@ from trialdesign.protocol.words.text import (
 
 _PROBABILITIES = {
     "best": "its probability of being the best arm",
+    "lowest_nearly_best": "its probability of being the lowest dose that is nearly best",
     "best_experimental": "its probability of being the best experimental arm",
     "better": "its probability of beating the control",
 }

@@ -105,6 +105,8 @@ def quantity_words(condition: Condition, section: Section, design: Design) -> Ph
         return say("the predictive probability of final success {}, if enrolment {}, is", whom, plan)
     if condition.probability == "equivalent":
         return say("P({})", _equivalence(condition, design))
+    if condition.probability == "lowest_nearly_best":
+        return "P(it is the lowest dose that is nearly best)"
     if condition.probability == "better":
         return say("P({})", _effect(condition, design))
     return f"P(it is {_RANKS[str(condition.probability)]} still in the running)"

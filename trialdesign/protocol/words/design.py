@@ -6,6 +6,7 @@ from trialdesign.protocol.design import Arm, Design, Opening, Protocol
 from trialdesign.protocol.rules import SECTIONS, Section
 from trialdesign.protocol.words.allocation import allocation_sentences
 from trialdesign.protocol.words.decisions import error_sentences, rule_sentences
+from trialdesign.protocol.words.joint import covariate_sentences, model_sentences
 from trialdesign.protocol.words.priors import PARAMETERS, describe_prior
 from trialdesign.protocol.words.text import (
     Paragraph,
@@ -28,6 +29,7 @@ def describe(protocol: Protocol, design: Design, calibrated: bool = False) -> li
         "Trial": _trial(design),
         "Outcome": outcome_sentences(design),
         "Accrual": accrual_sentences(design.accrual, design),
+        "Model": model_sentences(design),
         "Priors": _priors(design),
         "Allocation": allocation_sentences(design),
         "Analyses": _analyses(design),
@@ -52,6 +54,7 @@ def _trial(design: Design) -> Iterator[Sentence]:
     if design.subgroups:
         shares = (f"{percent(each.share)} are {_named(name, each.label)}" for name, each in design.subgroups.items())
         yield say("Of arriving patients, {}. Each subgroup is allocated and judged on its own.", series(shares))
+    yield from covariate_sentences(design)
     for name, arm in design.arms.items():
         yield from _platform_arm(name, arm, design)
     if trial.slots:
@@ -80,8 +83,8 @@ def _priors(design: Design) -> Iterator[Sentence]:
     if outcome.type == "ordinal":
         yield say("The analysis uses {}.", describe_prior(None, outcome))
         return
-    for name, arm in design.arms.items():
-        arms_by_prior.setdefault(describe_prior(arm.prior, outcome), []).append(name)
+    for name in design.arms_with_priors:
+        arms_by_prior.setdefault(describe_prior(design.arms[name].prior, outcome), []).append(name)
     for prior, arms in arms_by_prior.items():
         yield say("For {}, the prior on the {} is {}.", series(arms), PARAMETERS[outcome.type], prior)
 

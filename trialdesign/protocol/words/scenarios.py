@@ -7,6 +7,7 @@ from trialdesign.protocol.claims import is_null
 from trialdesign.protocol.design import Design, Protocol
 from trialdesign.protocol.scenario import Relative, Scenario, Survival, Truth
 from trialdesign.protocol.truth import reference_cell
+from trialdesign.protocol.words.joint import effects_sentence
 from trialdesign.protocol.words.priors import PARAMETERS, describe_draw
 from trialdesign.protocol.words.text import Sentence, number, period, say, setting, unit
 from trialdesign.protocol.words.world import accrual_sentences, delay_phrase, dispersion_phrase, dropout_phrase
@@ -72,6 +73,8 @@ def _changes(scenario: Scenario, design: Design) -> Iterator[Sentence]:
         yield say("The true SD is {}.", scenario.sd)
     if scenario.dispersion is not None:
         yield say("Counts are truly {}.", dispersion_phrase(scenario.dispersion))
+    if scenario.covariate_effects:
+        yield effects_sentence(scenario.covariate_effects, design)
     if scenario.drift:
         yield _drift(scenario.drift, design)
 

@@ -1,0 +1,88 @@
+"""The `laplace` solver of joint models. Where its weights are poor, it hands that analysis to NUTS."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from trialdesign.engine.draws import answer, open_store, stored_draws
+from trialdesign.engine.importance import MOST_DRAWS, prepare
+from trialdesign.engine.jit import Record, compiled
+from trialdesign.engine.joint.regression.density import density_at
+from trialdesign.engine.joint.regression.layout import ROW, STATE, Regression
+from trialdesign.engine.joint.regression.rows import tabulate
+from trialdesign.engine.joint.regression.sampling import draw
+from trialdesign.engine.joint.strata import MAX_STRATA
+from trialdesign.engine.joint.terms import draw_sd, mark_unbounded
+from trialdesign.engine.laplace import BATCH, Floats
+from trialdesign.engine.solver import DRAW_SD, SOLVE, Solver
+from trialdesign.model.latents import Latents, doses, latents_of
+from trialdesign.model.lowering import LOG_DENSITY, fill_family, fill_periods, fill_strata, hazard_edges, prior_term
+from trialdesign.model.nuts import RESCUE_DRAWS, refit, register, store_for
+from trialdesign.protocol.base import Table
+from trialdesign.protocol.design import Design
+
+_STATE_SIZE = STATE.itemsize
+
+
+def _solve(memory: NDArray[np.uint8], data: Record, patients: Record, query: Record, out: Floats) -> None:
+    state = memory[:_STATE_SIZE].view(STATE)[0]
+    size, rest = state.work.fit.parameters, memory[state.store :]
+    peaks = memory[state.peaks_at : state.store].view(np.float64).reshape((MAX_STRATA, size * (size + 1)))
+    model, store = Regression(state, memory[_STATE_SIZE : state.peaks_at].view(ROW), peaks), open_store(rest)
+    header = store.header[0]
+    if header.version != data.version or query.quantity == LOG_DENSITY:
+        header.version, key = 0, tabulate(model, data, patients)
+        if query.quantity == LOG_DENSITY:
+            out[0] = density_at(model, query.control, query.shift, out)
+            return
+        state.rescued = not draw(model, key, store)
+        if state.rescued:
+            refit(rest, data, patients, 0, RESCUE_DRAWS)
+        header.version = data.version
+    answer(stored_draws(store), query, out)
+    mark_unbounded(query, state.unbounded, out)
+    for cell in range(state.cells if query.quantity == DRAW_SD and not state.rescued else 0):
+        if query.arms >> cell & 1:  # what was stored in the SD's place is the sum of squared residuals
+            out[cell] = draw_sd(state.family, state.outcomes[cell], out[cell], query.key, cell)
+
+
+def regression_solver(design: Design) -> Solver:
+    model, latents = design.model, latents_of(design)
+    assert model is not None
+    size = len(latents.each)
+    # A real trial may overshoot its plan.
+    rows = (2 * design.trial.max_patients if model.covariates else latents.cells * latents.periods) * latents.pieces
+    peaks_at = _STATE_SIZE + rows * ROW.itemsize
+    store_at = peaks_at + 8 * MAX_STRATA * size * (size + 1)
+    memory = np.concatenate([np.zeros(store_at, np.uint8), store_for(design, MOST_DRAWS, register(design, 0))])
+    state = memory[:_STATE_SIZE].view(STATE)[0]
+    state["peaks_at"], state["store"], state["width"] = peaks_at, store_at, len(design.arms)
+    fill_family(state["family"], design.outcome)
+    fill_periods(state["periods"], design)
+    fill_strata(state["strata"], latents.hyperprior, latents.choices, design.outcome)
+    _fill_latents(state, latents)
+    state["edges"][: latents.pieces + 1] = hazard_edges(design)
+    state["adjusted"][: latents.covariates] = design.adjusted_covariates
+    state["hill"], state["doses"][: len(design.arms)] = model.hill, doses(design)
+    state["batches"] = _draws(latents) // BATCH
+    return Solver("laplace", compiled(_solve, SOLVE), memory)
+
+
+def _fill_latents(state: Record, latents: Latents) -> None:
+    state["cells"], state["covariates"], state["pieces"] = latents.cells, latents.covariates, latents.pieces
+    state["outputs"], state["curve"] = len(latents.loadings), latents.curve
+    state["loadings"][: len(latents.loadings), : len(latents.each)] = latents.loadings
+    for record, latent in zip(state["latents"], latents.each, strict=False):
+        record["options"] = len(latent.prior)
+        for place, part in enumerate(latent.prior):
+            record["components"][place] = prior_term(part)
+        record["anchored"] = sum(1 << cell for cell in latent.loadings) * latent.is_level
+    prepare(state["work"], len(latents.each), latents.focus)
+
+
+def _draws(latents: Latents) -> int:
+    """Sobol's points gain less on random ones as the links have more dimensions, and as strata divide them."""
+    if latents.focus > 5 or isinstance(latents.hyperprior, Table):
+        return MOST_DRAWS
+    steps = latents.periods + latents.pieces - 2  # each may rest on a few patients, which makes the weights uneven
+    doublings = (latents.focus > 2) + (steps > 0) + (steps > 3) + (latents.choices > 1)
+    return min(2048 << doublings, MOST_DRAWS)
