@@ -24,7 +24,7 @@ def better(controls, treated):
     return _posteriors(controls)[1] @ _posteriors(treated)[0].T
 
 
-def chance_of_claim(truth, bounds, burn_in, most):
+def chance_of_claim(truth, bounds, burn_in, most, futility=-1):
     """Forward recursion over every state. `bounds` are by patients seen; allocation is equal until `burn_in`, and then
     by P(best) to the power n / 2N, within 0.1 and 0.9."""
     half = burn_in // 2
@@ -36,7 +36,7 @@ def chance_of_claim(truth, bounds, burn_in, most):
             chance = better(controls, seen - controls).clip(0, 1)
             if seen in bounds:
                 crossed = chance > bounds[seen] + 1e-9
-                claimed, mass = claimed + mass[crossed].sum(), mass * ~crossed
+                claimed, mass = claimed + mass[crossed].sum(), mass * ~crossed * (chance >= futility - 1e-9)
             weight, rival = chance ** (seen / (2 * most)), (1 - chance) ** (seen / (2 * most))
             share = (weight / (weight + rival)).clip(0.1, 0.9)
             for arm, part in enumerate((mass * (1 - share), mass * share)):

@@ -32,15 +32,15 @@ below = 0.1
 """
 
 
-def exact_error(rule):
-    return chance_of_claim((0.3, 0.3), dict.fromkeys((40, 60, 80), rule.above) | {100: rule.final}, 20, 100)
+def exact_error(rule, futility=-1):
+    return chance_of_claim((0.3, 0.3), dict.fromkeys((40, 60, 80), rule.above) | {100: rule.final}, 20, 100, futility)
 
 
 def test_the_exact_error_of_the_calibrated_sequential_trial_is_just_under_alpha():
     protocol = two_arms(SEQUENTIAL, 100, truth=(0.3, 0.55))
     result = td.calibrate(protocol)
     stated, found = (each.designs["proposed"].efficacy[0] for each in (protocol, result.protocol))
-    assert exact_error(stated) == pytest.approx(STATED_ERROR, abs=1e-6)  # the reference case's own figure
+    assert exact_error(stated, 0.1) == pytest.approx(0.023534509, abs=1e-8)  # the reference case's own figure
     error = exact_error(found)
     assert 0.021 <= error <= 0.025
     confirmed = result.confirmed("proposed").iloc[0]
@@ -138,15 +138,13 @@ def test_a_bound_is_not_loosened_past_futility():
 WRITTEN = {
     "spending": '[looks]\noutcomes = [4, 8]\n[efficacy]\ntest = "z"\nspending = "obrien_fleming"',
     "list": '[looks]\noutcomes = [4, 8]\n[efficacy]\nprobability = "better"\nabove = [1, 0.99, 0.9]',
-    "several": '[[efficacy]]\nprobability = "best_experimental"\nabove = 0.5\nand = { probability = "better", above = 0.9 }\n'
+    "several": '[[efficacy]]\nprobability = "equivalent"\nmargin = 9\nabove = 0.1\n'
+    'and = { probability = "better", above = 0.9 }\n'
     '[[efficacy]]\ntest = "z"\nbelow = 0.01',
     "heirs": '[looks]\noutcomes = [4, 8]\n[efficacy]\nprobability = "better"\nabove = 0.99\nfinal = 0.9\n'
     "[designs.once]\nlooks = false\n[designs.same]\ntrial.name = 'Same'\n"
     "[designs.own.efficacy]\nprobability = 'better'\nfinal = 0.5",
 }
-WRITTEN["several"] = WRITTEN["several"].replace(
-    '"best_experimental"\nabove = 0.5', '"equivalent"\nmargin = 9\nabove = 0.1'
-)
 
 
 @pytest.mark.parametrize("name", WRITTEN)

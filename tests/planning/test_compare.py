@@ -41,7 +41,7 @@ def test_the_gains_sum_and_pairing_sharpens_them(everything):
     assert gains["adapting"].estimate == pytest.approx(gains["stopping"].estimate + gains["allocation"].estimate)
     own, fixed = (figure(everything.metrics, design=name, **place) for name in ("proposed", "fixed"))
     assert gains["adapting"].estimate == pytest.approx(own.estimate - fixed.estimate)
-    assert 0 < gains["adapting"].mcse < 0.8 * np.hypot(own.mcse, fixed.mcse)
+    assert 0 < gains["stopping"].mcse < 0.6 * np.hypot(own.mcse, fixed.mcse)
 
 
 def test_every_design_has_the_same_error(everything):

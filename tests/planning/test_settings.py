@@ -79,6 +79,8 @@ def test_any_edit_of_the_text_is_that_edit_of_the_tables():
             holder = expected = copy.deepcopy(document)
             for part in key[:-1]:
                 holder = holder[part]
+            if key[:-1] == ("efficacy",) and not isinstance(value, dict | None):
+                continue
             if value is not None:
                 holder[key[-1]] = value
             elif key[-1] == "new":
@@ -104,6 +106,7 @@ def pruned(value):
         ("efficacy[0].above=1", "is a list of 2"),
         ("futility[2].below=1", "is not a list"),
         ("trial.name.x=1", "is a single value"),
+        ("efficacy[1]=3", "needs a table"),
         ("looks=", "cannot be removed"),
         ("looks={ outcomes = [1 }", "not valid TOML"),
     ],

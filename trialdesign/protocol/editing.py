@@ -52,16 +52,27 @@ def _change(holder: Any, key: Key, value: Any) -> None:
         if isinstance(holder, dict) and part not in holder:
             if value is None:
                 raise RequestError(f"{written(key[: depth + 1])} is not in the file, so it cannot be removed")
-            holder[part] = _inline(_nested(key, depth + 1, value))
+            _add(holder, str(part), _inline(_nested(key, depth + 1, value)))
             return
         if depth < len(key) - 1 and (key[depth + 1 :] != (0,) or not isinstance(holder[part], dict)):
             holder = holder[part]
         elif value is None:
             del holder[part]
             return
+        elif isinstance(holder, AoT) and not isinstance(value, dict):
+            raise RequestError(f"{written(key)} is one of a list of tables, so it needs a table")
         else:
             holder[part] = value if _has_heading(holder[part]) and isinstance(value, dict | list) else _inline(value)
             return
+
+
+def _add(holder: Any, name: str, item: Any) -> None:
+    """Above the comments that end a table, since those belong to the next heading."""
+    body, trailing = holder.value.body if isinstance(holder, Table) else [], []
+    while body and body[-1][0] is None:
+        trailing.append(body.pop())
+    holder[name] = item
+    body.extend(reversed(trailing))
 
 
 def _check_step(holder: Any, key: Key, depth: int) -> None:

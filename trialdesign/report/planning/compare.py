@@ -31,6 +31,7 @@ from trialdesign.study.planning.comparison import Comparison
 JUDGED = {"power": 1, "sample_size": -1, "duration": -1, "patients_on_inferior": -1}  # the sign of a gain
 NOUNS = {metric: HEADINGS[metric].lower() for metric in JUDGED} | {"patients_on_inferior": "patients on inferior arms"}
 NEGLIGIBLE = 0.005  # of power; of the others, as a share of their mean
+UNDERSPENT = 0.8  # an error below this share of another is not the same error
 GAINS = {"adapting": "Adapting", "stopping": "Stopping", "allocation": "Allocation", "borrowing": "Borrowing"}
 METHOD = (
     "Each design's bounds are calibrated to the first design's alpha in every null scenario, with non-binding futility "
@@ -83,6 +84,9 @@ def _answer(result: Comparison, pairs: list[pd.DataFrame], names: dict[str, str]
     verdict = "; ".join(words.format(listed(nouns)) for words, nouns in parts.items() if nouns).replace("; is ", "; ")
     tone: Tone = "open" if gains and losses else "good" if gains else "bad" if losses else "none"
     headline = f"Against {against}, {design} {verdict or 'shows no clear difference'}"
+    errors = sorted(result.searches[name].error.estimate for name in (design, against) if name in result.searches)
+    if errors and errors[0] < UNDERSPENT * errors[-1]:
+        tone, headline = "open", f"{headline}, but their type I errors could not be made equal"
     sentences = [" ".join(_terms(result, names)), *(_gain(result, pair) for pair in pairs[1:7])]
     return Answer(tone, headline, [each for each in sentences if each], _differences(result, pairs[0], names))
 
@@ -101,7 +105,7 @@ def _terms(result: Comparison, names: dict[str, str]) -> Iterator[str]:
     if result.searches:
         yield f"Every design is calibrated to {alpha_of(lead)} and meets the same patients."
     if under := [
-        (name, each.error) for name, each in result.searches.items() if each.error.estimate < 0.8 * each.level
+        (name, each.error) for name, each in result.searches.items() if each.error.estimate < UNDERSPENT * each.level
     ]:
         errors = some_of(f"{name} ({share(error.estimate, error.trials)})" for name, error in under)
         yield f"No bound spends all of alpha for {errors}, which costs power."

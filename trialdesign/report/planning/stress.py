@@ -69,7 +69,7 @@ def account(result: Stress) -> Account:
 def _headline(result: Stress) -> str:
     alpha, count = alpha_of(result.design), counted(len(result.scenarios), "scenario")
     verdicts = {"holds": f"holds {alpha} in all {count}", "exceeds": f"exceeds {alpha} under stress"}
-    return f"{result.design.name}: type I error {verdicts.get(result.status, f'is too close to {alpha} to judge')}"
+    return f"{result.design.name}: type I error {verdicts.get(result.status, f'is nowhere shown to exceed {alpha}')}"
 
 
 def _sentences(result: Stress) -> Iterator[str]:
@@ -79,6 +79,8 @@ def _sentences(result: Stress) -> Iterator[str]:
         f"{error_text(worst)} on {counted(int(worst.trials), 'fresh trial')}"
         f"{', with futility ignored' * (worst.futility == 'ignored')}."
     )
+    if result.status == "needs more trials":
+        yield "Nor is it shown to be below alpha everywhere: some intervals include it. More --trials narrow them."
     if result.no_bound:
         yield f"There is no bound between the simulated points, since {result.no_bound}."
     else:

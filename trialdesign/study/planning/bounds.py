@@ -75,12 +75,17 @@ def find_bounds(
 ) -> Bounds:
     search = _Search(design, null_scenarios(design, scenarios), trials, level, seed, runner)
     shift, errors, curves = search.iterate() if path_depends_on_bounds(design, search.nulls) else search.probe(design)
-    worst = max(errors, key=lambda name: errors[name].estimate)
+    status: Status = "calibrated"
+    shift = min(shift, FURTHEST)
     if shift <= -FURTHEST:
-        return Bounds(design, 0.0, "slack", level, errors[worst], worst, curves)
-    allowed = _clear_of_other_rules(design, min(shift, FURTHEST))
-    status: Status = "limited" if allowed > shift else "calibrated"
-    return Bounds(shifted(design, allowed), allowed, status, level, errors[worst], worst, curves)
+        status, shift, found = "slack", 0.0, design
+    else:
+        if (clear := _clear_of_other_rules(design, shift)) > shift:
+            status, shift = "limited", clear
+        found = shifted(design, shift)
+    errors = errors if status == "calibrated" else search.errors(found, f"Calibrating {design.name}")
+    worst = max(errors, key=lambda name: errors[name].estimate)
+    return Bounds(found, shift, status, level, errors[worst], worst, curves)
 
 
 def path_depends_on_bounds(design: Design, nulls: dict[str, Scenario]) -> bool:
@@ -136,6 +141,11 @@ class _Search:
     def allowed(self) -> int:
         return math.floor(self.level * self.trials + 1e-9)
 
+    def errors(self, design: Design, stage: str) -> dict[str, Rate]:
+        unbound = without_optional_futility(design)
+        found = rates(unbound, self.nulls, self.trials, self.seed, self.runner, "calibration", stage)
+        return {name: each.error for name, each in found.items()}
+
     def probe(self, design: Design) -> Found:
         """A pilot ranks the nulls, and spares the full run to those that it shows to be well inside the level."""
         plan, pilot = probing(design, self.seed), self.trials // PILOT_SHARE
@@ -164,11 +174,9 @@ class _Search:
         by_rules: dict[object, dict[str, Rate]] = {}  # bounds on counts move only in whole steps
         low, high = -math.inf, math.inf  # the strictest shift that fails, and the most lenient that holds
         for turn in range(4 * MOST_ROUNDS):
-            design = without_optional_futility(shifted(self.design, shift))
+            design = shifted(self.design, shift)
             if (rules := repr(design.rules)) not in by_rules:
-                stage = f"Calibrating {design.name}, round {len(by_rules) + 1}"
-                found = rates(design, self.nulls, self.trials, self.seed, self.runner, "calibration", stage)
-                by_rules[rules] = {name: each.error for name, each in found.items()}
+                by_rules[rules] = self.errors(design, f"Calibrating {design.name}, round {len(by_rules) + 1}")
             tried[shift] = by_rules[rules]
             most = max(rate.hits for rate in tried[shift].values())
             low, high = (shift, high) if most > self.allowed else (low, shift)

@@ -51,8 +51,9 @@ class Stress:
 
     @property
     def worst(self) -> pd.Series:
+        """By its lower limit, so that a shorter run does not come top by chance."""
         reruns = self.errors[self.errors.run == "rerun"]
-        return reruns.loc[reruns.type_1_error.idxmax()]
+        return reruns.loc[reruns.lower.idxmax()]
 
     def table(self) -> pd.DataFrame:
         names = {"low": "bound_from", "high": "bound_to", "bound": "tilt_bound"}

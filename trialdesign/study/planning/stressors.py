@@ -22,6 +22,7 @@ from trialdesign.protocol.world import Drift, Dropout, DropoutOverTime
 from trialdesign.study.planning.shifting import REACH, is_interior, moved_truth, moved_value, shift_between, tidied
 
 CONFLICTS = (-4, -3, -2, -1, 1, 2, 3, 4)  # prior standard deviations
+FURTHEST_CONFLICT = 2.0  # log odds or log rate: a weak prior's tails reach truths that no one would plan for
 MOST_SINGLED_OUT = 4  # arms, in partial nulls
 
 
@@ -104,6 +105,8 @@ class Stressors:
                 continue
             seen.append(belief)
             for distance in CONFLICTS:
+                if design.outcome.type != "normal" and abs(distance) * belief[1] > FURTHEST_CONFLICT:
+                    continue
                 value = moved_value(design, belief[0], distance * belief[1])
                 value = tidied(value, abs(moved_value(design, value, belief[1]) - value) or 1.0)
                 side = "above" if distance > 0 else "below"
