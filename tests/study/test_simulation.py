@@ -9,7 +9,7 @@ import pytest
 from scipy import stats
 
 import trialdesign as td
-from tests.trial.helpers import NORMAL, job_of, patients_of, protocol
+from tests.trial.helpers import NORMAL, Metrics, job_of, patients_of, protocol
 from tests.trial.test_predictive import beats
 from trialdesign.study.moments import mean_and_error, moments, pool
 from trialdesign.study.verdicts import interval
@@ -38,7 +38,9 @@ TRIAL = protocol(
 
 
 def simulate(loaded=TRIAL, **options):
-    return td.simulate(loaded, **{"trials": 3000, "designs": ["proposed", "plain"], "check": False} | options)
+    return td.simulate(
+        loaded, **{"trials": 3000, "designs": ["proposed", "plain"], "check": False, "fresh": True} | options
+    )
 
 
 def test_results_do_not_depend_on_workers_or_company():
@@ -175,3 +177,27 @@ def test_nuts_drives_the_same_loop_to_the_same_place():
     ]
     assert first[1] == pytest.approx(first[0], abs=0.06)
     assert (first[1] != first[0]).any()
+
+
+def test_a_harmful_drug_does_not_stand_in_for_the_null():
+    loaded = protocol(20, {"control": 0, "drug": -1}, '[efficacy]\nprobability = "better"\nabove = 0.9', NORMAL)
+    results = simulate(loaded, designs=None)
+    assert results.verdicts.status[0] == "exceeds"
+    assert results.designs["fixed"].efficacy[0].above == pytest.approx(0.975, abs=0.0012)
+
+
+@pytest.mark.parametrize(
+    ("rest", "control"),
+    [
+        ("[allocation]\nratio = { drug = 3 }", 25),
+        ('[allocation]\nrule = "thompson"\ncontrol = 0.2\nupdate_every = 5\nmethod = "simple"', 20),
+        ('[efficacy]\nprobability = "better"\nabove = 1\nfinal = 0.9', 50),
+    ],
+)
+def test_sparse_but_sound_protocols_run(rest, control):
+    Metrics(protocol(100, {"control": 0.3, "drug": 0.5}, rest), 2000).near(control, "patients", "control")
+
+
+def test_ordinal_categories_are_numbered_by_default():
+    loaded = protocol(20, {"control": "[0.2, 0.3, 0.5]", "drug": 2}, "", 'type = "ordinal"\nbetter = "higher"')
+    assert loaded.designs["proposed"].outcome.categories == ("1", "2", "3")

@@ -141,3 +141,24 @@ def test_expected_success_stops_enrolment_and_leaves_the_claim_to_the_end():
         "prob_stop_expected_success_look_1": 1,
     }.items():
         metrics.near(value, metric)
+
+
+def test_dropouts_counted_as_failures_are_not_lost_twice():
+    rest = rules("outcomes = [30]", FINAL)
+    loaded = protocol(90, THREE, rest, 'type = "binary"\nbetter = "higher"\ndropout = 0.5\nmissing = "failure"')
+    simulated = after_look(loaded, *responses(*COUNTS), summable=False, curtail=False)["measured"][1, 1]
+    assert simulated == within_error(brute_force(COUNTS, (20, 20, 20))[0][0], 2000)
+
+
+@pytest.mark.parametrize("order", [(0, 1, 2), (2, 1, 0), (1, 0, 2)])
+@pytest.mark.parametrize(("patients", "further"), [(61, (10, 10, 11)), (62, (11, 10, 11))])
+def test_odd_places_go_to_the_smallest_arms_in_any_order(order, patients, further):
+    loaded = protocol(patients, {list(THREE)[arm]: 0.3 for arm in order}, rules("outcomes = [30]", FINAL))
+    state = after_look(loaded, *responses(*(COUNTS[arm] for arm in order)))
+    assert state["measured"][1, order.index(1)] == pytest.approx(brute_force(COUNTS, further)[0][0], abs=1e-8)
+
+
+def test_a_capped_arm_leaves_its_places_to_the_others():
+    arms, rest = {"b": "max_patients = 14"}, rules("outcomes = [30]", FINAL)
+    state = after_look(protocol(75, THREE, rest, trial='controls = "all"', arms=arms), *responses(*COUNTS))
+    assert state["prediction"]["joining"][:3].tolist() == [20, 20, 5]

@@ -46,7 +46,7 @@ def fill_allocation(design_record: Record, design: Design) -> None:
     _fill_epsilon(record, given.epsilon or 0.0)
     block = block_counts(design) if given.method == "blocks" else {}
     for plan, cell in zip(design_record["arms"], design.cells, strict=False):
-        plan["ratio"], plan["block"] = (given.ratio or {}).get(cell.arm, 1.0), block.get(cell.arm, 1)
+        plan["ratio"], plan["block"] = given.parts(cell.arm), block.get(cell.arm, 1)
         plan["min"], plan["max"] = given.limits(cell.arm)
 
 

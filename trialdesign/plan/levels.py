@@ -49,6 +49,6 @@ def information_fractions(design: Design) -> list[float]:
 
 
 def _ratios(design: Design) -> tuple[float, ...]:
-    ratio = {arm: (design.allocation.ratio or {}).get(arm, 1.0) for arm in design.arms}
+    ratio = {arm: design.allocation.parts(arm) for arm in design.arms}
     control = ratio[design.control] if design.control else 1.0
     return tuple(ratio[cell.arm] / control for cell in design.cells if cell.arm != design.control)

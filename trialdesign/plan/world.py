@@ -50,6 +50,8 @@ def lower_world(design: Design, scenario: Scenario, key: Key) -> Record:
 
 def fill_assumed_world(world: Record, design: Design) -> None:
     _fill_common(world, design, design.outcome, design.accrual)
+    if design.outcome.missing == "failure":  # the posterior is already of the outcome with dropouts counted in
+        world["dropout"] = 0.0
     fill_periods(world["periods"], design)
     starts = hazard_edges(design)[:-1]
     world["curves"]["pieces"] = len(design.outcome.categories or starts)

@@ -9,7 +9,7 @@ from trialdesign.protocol.design import Design
 
 def smallest_block(design: Design) -> dict[str, int] | None:
     """Patients of each arm in the smallest block that holds `ratio`; None if it would pass the limit."""
-    ratio = design.allocation.ratio or dict.fromkeys(design.arms, 1.0)
+    ratio = {arm: design.allocation.parts(arm) for arm in design.arms}
     least = min(ratio.values())
     parts = {arm: Fraction(ratio[arm] / least).limit_denominator(MAX_BLOCK) for arm in design.arms}
     unit = math.lcm(*(part.denominator for part in parts.values()))

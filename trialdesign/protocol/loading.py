@@ -17,7 +17,7 @@ from trialdesign.protocol.design import Design, Protocol, Simulation
 from trialdesign.protocol.findings import Findings
 from trialdesign.protocol.layers import design_document, read_scenario
 from trialdesign.protocol.looks import ScheduleError, resolve_looks
-from trialdesign.protocol.null import null_scenario
+from trialdesign.protocol.null import lies_on_the_null, null_scenario
 from trialdesign.protocol.problems import (
     Document,
     Faults,
@@ -84,7 +84,18 @@ def _body(findings: Findings) -> Document:
             if meant in slots(Design) and meant not in findings.document:
                 body[meant] = FAULTY
     findings.report(reader.faults)
+    outcome = body.get("outcome", {})
+    ordinal = isinstance(outcome, dict) and str(outcome.get("type")).strip().lower() == "ordinal"
+    if ordinal and (count := _longest_list(findings.document.get("scenarios"))):
+        body["outcome"] = {"categories": [str(number + 1) for number in range(count)]} | outcome
     return body
+
+
+def _longest_list(table: object) -> int:
+    """Among an ordinal outcome's scenarios, that is the number of categories."""
+    if isinstance(table, dict):
+        return max((_longest_list(value) for key, value in table.items() if key != "accrual"), default=0)
+    return len(table) if isinstance(table, list) else 0
 
 
 def _tables_in(section: str, findings: Findings) -> dict[str, Document]:
@@ -191,20 +202,20 @@ def _with_looks(design: Design, scenarios: dict[str, Scenario], findings: Findin
 
 
 def _nulls(scenarios: dict[str, Scenario], designs: dict[str, Design], findings: Findings) -> dict[str, Scenario]:
-    """A null scenario for each design that makes claims and has none."""
+    """A null scenario for each design that makes claims and has none on its null."""
     added: dict[str, Scenario] = {}
     first_name, first = next(iter(scenarios.items()))
     # Designs that differ in other ways share their nulls.
     distinct = {(each.control, each.trial.null_margin, each.efficacy): each for each in reversed(designs.values())}
     for design in sorted(distinct.values(), key=lambda each: list(designs).index(each.name)):
-        if not claiming_rules(design) or any(is_null(design, each) for each in (added | scenarios).values()):
+        if not claiming_rules(design) or any(lies_on_the_null(design, each) for each in (added | scenarios).values()):
             continue
         if null := null_scenario(design, first):
             name = "null" if "null" not in added | scenarios else f"null_{design.name}"
             while name in added | scenarios:
                 name += "_added"
             added[name] = null
-        else:
+        elif not any(is_null(design, each) for each in scenarios.values()):
             message = "an arm on the null would be out of range beside this comparator; add a null scenario"
             findings.report([(("scenarios", first_name, "truth"), message)], design.name)
     return added

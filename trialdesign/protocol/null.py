@@ -2,10 +2,21 @@
 
 import math
 
-from trialdesign.protocol.claims import Null, boundary, claiming_rules, no_effect, nulls
+from trialdesign.protocol.claims import (
+    Null,
+    boundary,
+    claim_is_true,
+    claiming_rules,
+    experimental_cells,
+    is_null,
+    no_effect,
+    nulls,
+)
 from trialdesign.protocol.design import Design
 from trialdesign.protocol.scenario import Relative, Scenario, Survival, Truth
 from trialdesign.protocol.truth import is_drawn, reference_cell, true_values, typical
+
+NEAR = 1e-3  # allows for a boundary that was typed to three digits
 
 
 def null_scenario(design: Design, first: Scenario) -> Scenario | None:
@@ -25,6 +36,20 @@ def null_scenario(design: Design, first: Scenario) -> Scenario | None:
             truth[cell.name] = _on_null(null, value, base, design, follows)
     label = "Added: no efficacy claim could be true"
     return first.model_copy(update={"label": label, "truth": truth, "drift": None, "origin": "added"})
+
+
+def lies_on_the_null(design: Design, scenario: Scenario) -> bool:
+    """A null scenario in which a slightly better arm would make a claim true. One further in hides type I error."""
+    if not is_null(design, scenario):
+        return False
+    outcome, values = design.outcome, true_values(design, scenario)
+    for cell in experimental_cells(design):
+        step = NEAR * (outcome.sd or (1.0 if outcome.type == "binary" else values[cell]))
+        nudged = [*values[:cell], values[cell] + (step if outcome.higher_is_better else -step), *values[cell + 1 :]]
+        reference = reference_cell(design, cell)
+        if any(claim_is_true(rule, design, nudged, cell, reference) for rule in claiming_rules(design)):
+            return True
+    return False
 
 
 def _binding_null(design: Design, base: float) -> Null:

@@ -51,6 +51,10 @@ class Allocation(Table):
         """Whether any patient is allocated before the first update."""
         return self.rule == "fixed" or bool(self.burn_in) or self.update_every is None
 
+    def parts(self, arm: str) -> float:
+        """The arm's term in the ratio."""
+        return (self.ratio or {}).get(arm, 1.0)
+
     def limits(self, arm: str) -> tuple[float, float]:
         """An adaptive arm's least and greatest share."""
         low = self.min.get(arm, 0.0) if isinstance(self.min, dict) else self.min

@@ -69,7 +69,7 @@ class Outcome(Table):
     exposure: Duration = 1.0  # count: a patient's mean count is the arm's truth times this
     dispersion: NonNegative = 0.0  # count: variance = mean + dispersion × mean², in analysis and by default in truth
     follow_up: Positive | None = None  # time_to_event
-    categories: tuple[str, ...] | None = None  # ordinal, required, lowest first
+    categories: tuple[str, ...] | None = None  # ordinal, lowest first; once loaded, always given
 
     @property
     def higher_is_better(self) -> bool:

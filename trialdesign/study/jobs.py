@@ -88,7 +88,8 @@ class Plan:
         summed = self.record["summable"] and self.solver.name == "exact"
         forecasts = min(self.forecasts, design.analyses * (1 if summed else 200))  # most stop early
         patients = 0.02 * design.trial.max_patients
-        posterior = {"exact": 0.5 * len(design.cells), "nuts": 1e6}.get(self.solver.name, 300)
+        costs = {"exact": 0.5 * len(design.cells), "nested": 20 * len(design.cells), "nuts": 1e6}
+        posterior = costs.get(self.solver.name, 1_500 if design.model else 300)
         return patients + self.posteriors * posterior + forecasts * (patients + posterior)
 
     @cached_property

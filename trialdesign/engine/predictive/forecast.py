@@ -21,21 +21,51 @@ def plan_remainder(design: Record, state: Record, group: Record, to_max: bool) -
         total = 0.0
         for arm in range(group.first, group.last):
             total += _share(design, state, group, arm) if sets.holds(arms, arm) else 0.0
-        due, given, placed = 0.0, 0, 0
+        placed = 0
         for arm in range(group.first, group.last):
-            if sets.holds(arms, arm):
-                due += left * _share(design, state, group, arm) / total
-                places = int(due + 0.5 + 1e-9) - given
-                given += places
-                room = design.arms[arm].cap - state.results[arm].patients - prediction.joining[arm]
-                prediction.joining[arm] += min(places, room)
-                placed += min(places, room)
-                arms &= ~sets.only(arm) if places >= room else -1
+            due = left * _share(design, state, group, arm) / total if sets.holds(arms, arm) else -1.0
+            places = max(0, min(int(due + 1e-9), _room(design, state, arm)))
+            prediction.joining[arm] += places
+            prediction.chances[arm] = due - places
+            placed += places
         left -= placed
-    kept = 1 - design.assumed.dropout if np.isnan(design.assumed.missing_value) else 1.0
+        full = _full(design, state, group, arms)
+        while left > 0 and not full:
+            arm = _most_owed(design, state, group)
+            prediction.joining[arm] += 1
+            prediction.chances[arm] -= 1
+            left -= 1
+            full = _full(design, state, group, arms)
+        arms &= ~full
+    kept = 1 - design.assumed.dropout
     for arm in range(group.first, group.last):
         pending = state.results[arm].patients - state.arms[arm].finished
         prediction.unseen[arm] = np.floor((pending + prediction.joining[arm]) * kept + 0.5 + 1e-9)
+
+
+@inline_kernel
+def _room(design: Record, state: Record, arm: int) -> int:
+    return design.arms[arm].cap - state.results[arm].patients - state.prediction.joining[arm]
+
+
+@kernel
+def _full(design: Record, state: Record, group: Record, arms: int) -> int:
+    full = 0
+    for arm in range(group.first, group.last):
+        full |= sets.only(arm) if _room(design, state, arm) <= 0 else 0
+    return full & arms
+
+
+@inline_kernel
+def _most_owed(design: Record, state: Record, group: Record) -> int:
+    """Ties go to the arm furthest behind its ratio, as in a block, and then to the control: never by file order."""
+    chosen, most = group.first, (-np.inf, 0.0, False)
+    for arm in range(group.first, group.last):
+        behind = -(state.results[arm].patients + state.prediction.joining[arm]) / design.arms[arm].ratio
+        claim = (np.rint(state.prediction.chances[arm] * 1e6), behind, arm == group.control)
+        if claim > most:
+            chosen, most = arm, claim
+    return chosen
 
 
 @inline_kernel

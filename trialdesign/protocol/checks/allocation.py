@@ -60,10 +60,8 @@ def _unknown_arms(design: Design, key: str) -> Faults:
 
 def _ratio(design: Design) -> Faults:
     allocation = design.allocation
-    if allocation.ratio is not None and allocation.ratio.keys() != design.arms.keys():
+    if (allocation.ratio or {}).keys() - design.arms.keys():
         yield from _unknown_arms(design, "ratio")
-        missing = [name for name in design.arms if name not in allocation.ratio]
-        yield from ((("ratio", name), "is required: the ratio names every arm") for name in missing)
     elif allocation.method == "simple":
         yield from unused(allocation, ["block_size"], 'with method = "simple"')
     elif design.arms:
@@ -80,7 +78,8 @@ def _start(design: Design, shapes_fixed: bool) -> Faults:
     if len(design.arms) == 1:
         yield from unused(allocation, _BEFORE_UPDATES, "with one arm")
     elif not allocation.starts_in_ratio:
-        keys = _BEFORE_UPDATES[1:] if shapes_fixed else _BEFORE_UPDATES
+        true_anyway = {"ratio": shapes_fixed, "method": allocation.method == "simple"}
+        keys = [key for key in _BEFORE_UPDATES if not true_anyway.get(key)]
         yield from unused(allocation, keys, "here: with update_every and no burn_in, even the first patient is adapted")
 
 
@@ -124,9 +123,6 @@ def _control(design: Design) -> Faults:
             yield ("rule",), "needs a control arm"
         else:
             yield from unused(allocation, ["control"], "without a control arm")
-    elif len(design.experimental) == 1 and (allocation.rule == "trippa" or allocation.control != "adaptive"):
-        key = "rule" if allocation.rule == "trippa" else "control"
-        yield (key,), "sets the control's share, which leaves nothing to adapt with one experimental arm"
 
 
 def _probability(design: Design) -> Faults:

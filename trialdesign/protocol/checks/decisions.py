@@ -52,7 +52,7 @@ def _section(section: Section, design: Design, open_ended: bool) -> Faults:
     for index, rule in enumerate(getattr(design, section)):
         checks = (_conditions(rule, section, design, open_ended), _keys(rule, section), check_at(rule, design))
         faults = list(gather(*checks, _replacement(rule, design)))
-        yield from under((index,), faults or gather(check_reach(rule, section, design)))
+        yield from under((index,), faults or gather(check_reach(rule, design)))
 
 
 def _conditions(rule: Rule, section: Section, design: Design, open_ended: bool) -> Faults:

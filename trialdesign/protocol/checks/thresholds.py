@@ -3,12 +3,12 @@
 from itertools import product
 
 from trialdesign.protocol.bounds import P_VALUES, PREDICTIVE, applies, crosses_above, stated_bounds
-from trialdesign.protocol.checks.common import NEEDS_UNTIL, Idle, increases, unused
+from trialdesign.protocol.checks.common import NEEDS_UNTIL, increases, unused
 from trialdesign.protocol.claims import stated_margin
 from trialdesign.protocol.design import Design
 from trialdesign.protocol.problems import Faults, Key
 from trialdesign.protocol.reading import percent_hint
-from trialdesign.protocol.rules import Condition, Rule, Section
+from trialdesign.protocol.rules import Condition, Rule
 
 BOUND_KEYS = ("above", "below", "final")
 
@@ -65,7 +65,7 @@ def check_at(rule: Rule, design: Design) -> Faults:
         yield ("at",), f"numbers the analyses from 1, and the final one is number {design.analyses}"
 
 
-def check_reach(rule: Rule, section: Section, design: Design) -> Faults:
+def check_reach(rule: Rule, design: Design) -> Faults:
     """For a rule that is otherwise sound: it can fire, and each of its bounds has a use."""
     tried = applies(rule, design.analyses)
     if not any(tried):
@@ -76,18 +76,8 @@ def check_reach(rule: Rule, section: Section, design: Design) -> Faults:
     if skipped := [number for number in rule.at or () if not tried[number - 1]]:
         yield ("at",), f"the rule has no bound at analysis {skipped[0]}"
     for index, condition in enumerate(rule.conditions):
-        if condition.spending:
-            continue
-        place, key = condition_key(index), bound_key(condition)
         if condition.given("final") and not tried[-1]:
-            yield (*place, "final"), "has no effect: the rule does not apply at the final analysis"
-        elif condition.given("final") and key != "final" and condition.test != "responses" and not any(tried[:-1]):
-            yield (*place, key), Idle("has no effect: `final` replaces it at the only analysis where the rule applies")
-        top = design.trial.max_patients if condition.test == "responses" else 1
-        limit = top if crosses_above(condition, section) else 0
-        bounds = zip(stated_bounds(condition, design.analyses), tried, strict=True)
-        if all(bound == limit for bound, used in bounds if used):
-            yield (*place, key), "can never be crossed, since comparisons are strict"
+            yield (*condition_key(index), "final"), "has no effect: the rule does not apply at the final analysis"
 
 
 def check_overlap(design: Design) -> Faults:

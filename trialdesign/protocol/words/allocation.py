@@ -42,7 +42,7 @@ def allocation_sentences(design: Design) -> Iterator[Sentence]:
 def _ratio(design: Design) -> Sentence:
     allocation = design.allocation
     if allocation.ratio:
-        parts = " : ".join(number(allocation.ratio[arm]) for arm in design.arms)
+        parts = " : ".join(number(allocation.parts(arm)) for arm in design.arms)
         ratio = say("in the ratio {} ({})", parts, " : ".join(design.arms))
     else:
         ratio = by_default("equally")

@@ -19,6 +19,7 @@ ANALYSES = 20
 TRIGGERS = {"outcomes": "Outcomes seen", "events": "Events seen", "enrolled": "Enrolled", "time": "Time"}
 QUANTITIES = {
     "best_experimental": "P(best experimental arm)",
+    "lowest_nearly_best": "P(lowest dose nearly best)",
     "success_now": "P(success if enrolment stops)",
     "success_at_max": "P(success at full size)",
     "z": "z test p-value",

@@ -79,7 +79,7 @@ def _sizes(design: Design, analysis: int, stated: Sequence[int] | None) -> tuple
 
 
 def _split(design: Design, total: float) -> list[int]:
-    ratio = np.cumsum([(design.allocation.ratio or {}).get(arm, 1.0) for arm in design.arms])
+    ratio = np.cumsum([design.allocation.parts(arm) for arm in design.arms])
     return np.diff(np.floor(round(total) * ratio / ratio[-1] + 0.5), prepend=0).astype(int).tolist()
 
 
