@@ -93,6 +93,7 @@ def test_a_faulty_file_is_refused_by_row_and_column(from_file, content, kind, re
         ),
         (f'dist = "historical", {ONE}', "time_to_event", "studies[1].exposure", "is required"),
         (f'dist = "historical", {ONE}, tau_scale = 44', "binary", "tau_scale", "already large"),
+        (f'dist = "historical", {ONE}, mean = -1, mean_sd = 1e-30', "binary", "mean_sd", "at least 1e-06"),
         (f'dist = "historical", {ONE}, source = ["x"]', "binary", "source", "unknown key"),
         (
             'dist = "historical", studies = [{ patients = 9, mean = 250000 }], mean_sd = 2',

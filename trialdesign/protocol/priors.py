@@ -187,4 +187,4 @@ def _vague(prior: Prior, stated: list[Component], outcome: Outcome) -> Component
 
 def _mean_rate(part: Component) -> float:
     first, second = part.parameters
-    return first / second if part.family == "gamma" else math.exp(first + second**2 / 2)
+    return first / second if part.family == "gamma" else math.exp(min(first + second**2 / 2, 100))

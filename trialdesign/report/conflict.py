@@ -9,6 +9,7 @@ from trialdesign.report.tables import Table, trimmed
 from trialdesign.report.view import View
 
 CAPTION = "With and without borrowing, by the control's true value"
+Z_OF_WORST = 2.7  # standard errors: chance takes the highest of seven points so far 2.5% of the time
 METRICS = {"type_1_error": "Type I error", "power": "Power"}
 VARIANTS = {True: ("With borrowing", palette.DESIGNS[0]), False: ("Without borrowing", palette.BENCHMARK)}
 EFFECTS = {"binary": "odds ratios", "normal": "differences", "count": "rate ratios", "time_to_event": "hazard ratios"}
@@ -56,7 +57,7 @@ def _worst(errors: pd.DataFrame, alpha: float) -> dict[str, object] | None:
         "control": number(worst.control),
         "with": numbers.with_error(worst.estimate, worst.mcse, as_percent=True),
         "without": numbers.with_error(plain.estimate, plain.mcse, as_percent=True),
-        "exceeds": worst.estimate - numbers.Z * worst.mcse > alpha,
+        "exceeds": worst.estimate - Z_OF_WORST * worst.mcse > alpha,
         "at_an_end": worst.control in (borrowed.control.min(), borrowed.control.max()),
         "alpha": percent(alpha),
     }

@@ -22,6 +22,7 @@ def curves(parts: Sequence[Component], outcome: OutcomeType) -> tuple[NDArray[np
     low, high = float(np.min(ends)), float(np.max(ends))
     if outcome != "normal":
         low, high = 0.0, 1.0 if outcome == "binary" and high > 0.25 else max(high, 1e-12)
+    high = max(high, low + 1e-10 * abs(low))  # or the cells would round to nothing
     edges = np.linspace(low, high, CELLS + 1)
     masses = [part.weight * np.diff(cumulative(part, to_link(edges, outcome))) for part in parts]
     return (edges[:-1] + edges[1:]) / 2, np.array(masses) / ((high - low) / CELLS)

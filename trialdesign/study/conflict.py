@@ -25,6 +25,7 @@ COLUMNS = ["design", "scenario", "control", "borrowing", "metric", "estimate", "
 METRICS = ("type_1_error", "power")
 STEPS = np.array([-3.0, -2.0, -1.0, 0.0, 1.0, 2.0, 3.0])  # in SDs of the gap between the prior and the control's data
 SHARE_OF_TRIALS, FEWEST_TRIALS, MOST_TRIALS = 0.1, 200, 100_000
+_SPARE_MICROSECONDS = 40_000  # what a point may cost beyond its share of the trials
 _LEAST_WORTH = 2.0  # patients, or events, that make a component informative
 _FURTHEST_LOG = 2.5  # from the prior's centre, in log odds or log rate
 
@@ -35,7 +36,8 @@ def prior_conflict(plan: Plan, scenarios: dict[str, Scenario], trials: int, runn
     `scenario` names the one whose effects, or for type I error whose world, is kept. Empty where nothing is borrowed.
     """
     values = control_values(plan.design) if plan.solver_name != "nuts" and claiming_rules(plan.design) else []
-    count = min(max(round(trials * SHARE_OF_TRIALS), min(trials, FEWEST_TRIALS)), MOST_TRIALS)
+    fewest = min(trials, FEWEST_TRIALS, math.ceil(_SPARE_MICROSECONDS / plan.microseconds))
+    count = min(max(round(trials * SHARE_OF_TRIALS), fewest), MOST_TRIALS)
     rows = (
         [row for metric in METRICS for row in _rows(metric, plan, scenarios, values, count, runner)] if values else []
     )

@@ -107,7 +107,7 @@ def _implications(statement: Elicited, outcome: Outcome) -> str:
     if statement.between:
         chances[1] = f"{1 - below[1]:.1%} above {values[1]:,.10g}"
     scale = f" on the {LINKS[outcome.type]}" if part.family == "normal" and outcome.type != "normal" else ""
-    return f"The statement gives {formula(part, 4)}{scale}, which puts {', '.join(chances[:-1])} and {chances[-1]}."
+    return f"The statement gives {formula(part)}{scale}, which puts {', '.join(chances[:-1])} and {chances[-1]}."
 
 
 def _heterogeneity(prior: Historical, fit: MetaAnalysis, outcome: Outcome) -> list[str]:

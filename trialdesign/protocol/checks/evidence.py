@@ -12,6 +12,7 @@ from trialdesign.protocol.world import Outcome
 _FIGURES = ("patients", "events", "exposure", "mean", "sd", "se")
 _CONTRADICTION = 3.0  # standard deviations
 _WIDEST_LOG = 10.0  # a `tau_scale` past this lets studies differ by more than floating point holds
+_NARROWEST = 1e-6  # on the link scale, in a normal outcome's SDs
 _MOST_QUANTILES = 20
 
 
@@ -67,8 +68,10 @@ def _studies(studies: tuple[Study, ...], outcome: Outcome) -> Faults:
 def _hyperprior(part: Historical, outcome: Outcome) -> Faults:
     mean, mean_sd, tau_scale = hyperprior(part, outcome)
     level, variance = rough_estimate(pooled(part.rows, outcome), outcome)
-    link = LINKS[outcome.type]
-    if outcome.type != "normal" and (part.tau_scale or 0) > _WIDEST_LOG:
+    link, least = LINKS[outcome.type], _NARROWEST * (outcome.sd or 1.0)
+    if narrow := [key for key in ("mean_sd", "tau_scale") if (getattr(part, key) or least) < least]:
+        yield (narrow[0],), f"must be at least {least:g}, which is as good as 0"
+    elif outcome.type != "normal" and (part.tau_scale or 0) > _WIDEST_LOG:
         yield ("tau_scale",), f"is on the scale of the {link}, where 1 is already large; the limit is {_WIDEST_LOG:g}"
     elif outcome.type != "normal" and abs(mean - level) > 5 * _WIDEST_LOG:
         yield ("mean" if part.given("mean") else "mean_sd",), f"is too far from the studies' {link}, about {level:.3g}"

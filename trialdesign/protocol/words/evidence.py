@@ -25,12 +25,13 @@ def describe_studies(prior: FromStudies, outcome: Outcome) -> str:
 
 def describe_historical(prior: Historical, outcome: Outcome) -> Sentence:
     used = hyperprior(prior, outcome)._asdict()
+    digits = 7 if outcome.type == "normal" else 3  # a mean may be far from 0 beside its spread
     return say(
         "the prediction for a new trial from a random-effects meta-analysis of {}, in which the {} has an average of "
         "Normal(mean {}, SD {}) and an SD between studies of HalfNormal({})",
         describe_studies(prior, outcome),
         LINKS[outcome.type],
-        *(setting(prior, key, value if prior.given(key) else about(value, 4)) for key, value in used.items()),
+        *(setting(prior, key, value if prior.given(key) else about(value, digits)) for key, value in used.items()),
     )
 
 

@@ -90,14 +90,14 @@ def _name(part: Distribution) -> str:
     return written
 
 
-def formula(part: Component, digits: int = 7) -> str:
+def formula(part: Component) -> str:
     template = {
         "beta": "Beta({}, {})",
         "gamma": "Gamma(shape {}, rate {})",
         "normal": "Normal(mean {}, SD {})",
         "student_t": "Student-t(centre {}, scale {}, {} degrees of freedom)",
     }[part.family]
-    return template.format(*(number(about(value, digits)) for value in part.parameters))
+    return template.format(*(number(about(value, 7)) for value in part.parameters))
 
 
 def _worth(part: Distribution) -> str:
