@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 from contextlib import suppress
 from datetime import UTC, datetime, time
+from functools import lru_cache
 
 from trialdesign.sheets.cells import Cell
 
@@ -43,12 +44,13 @@ def _readings(text: str) -> dict[str, datetime]:
         with suppress(ValueError):
             moment = datetime.fromisoformat(text)
             return {"plain": moment.astimezone(UTC).replace(tzinfo=None) if moment.tzinfo else moment}
-    if not (parts := _WITH_TIME.fullmatch(text)):
+    if text.replace(".", "", 1).isdigit() or not (parts := _WITH_TIME.fullmatch(text)):
         return {}
     clock = _first_fit(parts[2].replace(" ", ""), _CLOCKS) if parts[2] else datetime.combine(datetime.min, time())
     return {order: datetime.combine(day, clock.time()) for order, day in _days(parts[1]).items() if day and clock}
 
 
+@lru_cache(maxsize=16_384)  # many rows share a day
 def _days(text: str) -> dict[str, datetime | None]:
     if not (numeric := _NUMERIC.fullmatch(text)):
         words = re.findall(r"\d+|[^\W\d]+", text)
@@ -60,10 +62,11 @@ def _days(text: str) -> dict[str, datetime | None]:
         forms = {"dmy": "%d %m %Y", "mdy": "%m %d %Y"}
     else:
         forms = {"dmy": "%d %m %y", "mdy": "%m %d %y", "ymd": "%y %m %d"}
-    return {order: _first_fit(f"{first} {second} {third}", [form]) for order, form in forms.items()}
+    return {order: _first_fit(f"{first} {second} {third}", (form,)) for order, form in forms.items()}
 
 
-def _first_fit(text: str, forms: Iterable[str]) -> datetime | None:
+@lru_cache(maxsize=4096)
+def _first_fit(text: str, forms: tuple[str, ...]) -> datetime | None:
     for form in forms:
         with suppress(ValueError):
             return datetime.strptime(text, form)

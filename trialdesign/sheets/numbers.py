@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from trialdesign.sheets.cells import Cell, text_of
 
@@ -13,10 +13,13 @@ def _pattern(decimal: str, thousands: str) -> re.Pattern[str]:
 
 
 _PATTERNS = {".": _pattern(".", ","), ",": _pattern(",", ".")}
+_PLAIN = re.compile(r"-?\d+(?:\.(?:\d\d?|\d{4,}))?")  # most numbers, which need no second thought
 
 
 def readings(text: str) -> dict[str, float]:
     """The number that `text` is under each decimal mark that makes it one."""
+    if _PLAIN.fullmatch(text):
+        return dict.fromkeys("." if "." in text else ".,", float(text))
     text = text.replace("−", "-").replace("–", "-")
     return {
         mark: float(re.sub(rf"[^\deE+\-{mark}]", "", text).replace(",", "."))
@@ -31,14 +34,14 @@ def marks_shown(cells: Iterable[Cell]) -> set[str]:
     return {mark for reading in found if len(reading) == 1 for mark in reading}
 
 
-def read_number(cell: Cell, marks: set[str]) -> float:
-    """Raises ValueError with the reason. `marks` are the decimal marks known to be in use."""
+def read_number(cell: Cell, marks: Callable[[], set[str]]) -> float:
+    """Raises ValueError with the reason. `marks` gives the decimal marks known to be in use."""
     if isinstance(cell, float):
         return cell
     found = readings(text_of(cell))
     values = set(found.values())
-    if len(values) > 1 and len(marks) == 1:
-        values = {found[mark] for mark in marks}
+    if len(values) > 1 and len(marks()) == 1:
+        values = {found[mark] for mark in marks()}
     if len(values) > 1:
         small, large = sorted(values, key=abs)
         raise ValueError(

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 from itertools import chain, islice
 from pathlib import Path
 from typing import TypeVar
@@ -69,10 +70,14 @@ class Sheet:
 
     def number_reader(self, name: str) -> Callable[[Cell], float]:
         """Reads a column's cells. Whether 1.234 is more than a thousand is settled by the numbers around it."""
+        marks = cache(lambda: self._decimal_marks(name))
+        return lambda cell: read_number(cell, marks)
+
+    def _decimal_marks(self, name: str) -> set[str]:
         marks = marks_shown(self.columns[name]) or marks_shown(chain(*self.columns.values()))
         if not marks and self.separator == "," and not any("," in text_of(cell) for cell in self.columns[name]):
-            marks = {"."}
-        return lambda cell: read_number(cell, marks)
+            return {"."}
+        return marks
 
 
 def read_sheet(

@@ -47,12 +47,12 @@ def share(value: float) -> str:
 
 
 def interval(value: float, lower: float, upper: float) -> str:
-    """With as many places as show two digits of its width."""
+    """With as many places as show two or three digits of its width."""
     if not 0 < upper - lower < math.inf:
         return numbers.plain(value, 3)
     if lower > 0 and upper > 20 * lower:
         return "{} ({} to {})".format(*(numbers.plain(each, 3) for each in (value, lower, upper)))
-    places = max(1 - math.floor(math.log10((upper - lower) / 4)), 0)
+    places = max(1 - math.floor(math.log10((upper - lower) / 8)), 0)
     return "{} ({} to {})".format(*(numbers.fixed(each, places) for each in (value, lower, upper)))
 
 

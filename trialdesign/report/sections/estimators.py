@@ -8,30 +8,36 @@ from trialdesign.report.page import Section, section
 from trialdesign.report.tables import Table
 from trialdesign.report.view import TABLE_ROWS, View
 
+MEASURES = {"bias": "Bias", "rmse": "Root mean squared error", "coverage": "Coverage of the 95% interval"}
+
 
 def build(view: View, estimators: pd.DataFrame) -> Section | None:
     if estimators.empty:
         return None
-    tables = {name: _table(view, name, own) for name, own in estimators.groupby("design", sort=False)}
+    tables = [_table(view, estimators, measure) for measure in MEASURES]
     context = {"tables": tables, "ordinal": view.design.outcome.type == "ordinal"}
     return section("estimators", "Weighted estimates", context)
 
 
-def _table(view: View, design: str, estimators: pd.DataFrame) -> Table:
+def _table(view: View, estimators: pd.DataFrame, measure: str) -> Table:
+    design = estimators.design.iloc[0]
     cells, kinds = view.cells(design), [name for name in ESTIMATORS if name in set(estimators.estimator)]
     scenarios = view.featured(max(TABLE_ROWS // 2 // estimators.arm.nunique(), 2), estimators.scenario.unique())
-    found = {(row.scenario, row.arm, row.estimator): row for row in estimators.itertuples()}
-    rows = []
-    for scenario, arm in dict.fromkeys(key[:2] for key in found if key[0] in scenarios):
-        figures = []
-        for kind in kinds:
-            row = found.get((scenario, arm, kind))
-            if row is None:
-                figures += [numbers.MISSING] * 3
-            else:
-                figures.append(numbers.with_error(row.bias, row.bias_mcse))
-                figures += [numbers.estimate(row.rmse, row.rmse_mcse), numbers.percent(row.coverage, row.coverage_mcse)]
-        rows.append([view.scenarios[scenario], cells[arm], *figures])
-    head = ["Scenario", "Arm", *["Bias", "RMSE", "Coverage"] * len(kinds)]
+    columns = estimators[["scenario", "arm", "estimator", measure, f"{measure}_mcse"]].to_numpy().tolist()
+    found = {
+        (scenario, arm, kind): numbers.metric(measure, value, mcse)
+        for scenario, arm, kind, value, mcse in columns
+        if scenario in scenarios
+    }
+    rows = [
+        [view.scenarios[scenario], cells[arm], *(found.get((scenario, arm, kind), numbers.MISSING) for kind in kinds)]
+        for scenario, arm in dict.fromkeys(key[:2] for key in found)
+    ]
     note = f"From the first {estimators.trials.max():,} trials of each scenario. {view.note(scenarios)}"
-    return Table(f"Estimators of each effect under {design}", head, rows, 2, note, [(ESTIMATORS[k], 3) for k in kinds])
+    return Table(
+        f"{MEASURES[measure]}, under {design}",
+        ["Scenario", "Arm", *(ESTIMATORS[kind] for kind in kinds)],
+        rows,
+        2,
+        note,
+    )

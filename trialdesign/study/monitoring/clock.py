@@ -153,5 +153,5 @@ def _read_option(option: str, given: Moment, orders: set[str]) -> datetime | flo
     except ValueError as error:
         raise RequestError(f"{option} {given}: {str(error).partition(';')[0]}. Write it as 2024-01-31.") from None
     with suppress(ValueError):
-        return read_number(text, {"."})
+        return read_number(text, lambda: {"."})
     raise RequestError(f"{option} {given}: is neither a date, such as 2024-01-31, nor a number.")
