@@ -98,8 +98,11 @@ def test_weighted_estimates_by_hand(file):
 
     ipw = np.average([0, 1, 1], weights=[2, 1 / 0.8, 1 / 0.9]) - np.average([1, 0], weights=[2, 4])
     scores = robust("drug") - robust("control")
-    assert found.estimates.estimate.tolist() == pytest.approx([2 / 3 - 1 / 2, ipw, scores.mean()])
-    assert found.estimates.upper[2] == pytest.approx(scores.mean() + stats.norm.ppf(0.975) * stats.sem(scores))
+    steady = np.sqrt([share * (1 - share) for *_, share in patients])
+    mean = np.average(scores, weights=steady)
+    error = stats.sem(steady * (scores - mean)) / steady.mean()
+    assert found.estimates.estimate.tolist() == pytest.approx([2 / 3 - 1 / 2, ipw, mean])
+    assert found.estimates.upper[2] == pytest.approx(mean + stats.norm.ppf(0.975) * error)
     assert any("recorded allocation probability" in caution for caution in found.cautions)
 
 

@@ -21,6 +21,10 @@ outcome = { type = "ordinal", better = "higher", categories = ["Worse", "None", 
 scenarios.s.truth = { control = [0.2, 0.3, 0.5], drug = 1 }
 """
 COUNT = 'outcome = { type = "count", better = "lower", exposure = 2 }'
+ADJUSTED = """
+covariates = { age = { dist = "normal", mean = 60, sd = 8 }, male = { dist = "binary", probability = 0.4 } }
+model = { covariates = ["male", "age"] }
+"""
 PLAIN = """id,arm,entry,outcome,outcome_date
 P2,drug,2024-01-15,1,2024-01-22
 P10,control,2024-01-15,0,2024-02-05
@@ -115,6 +119,12 @@ def test_categories_by_name_or_number(read, codes):
     assert_table(read("arm,outcome\ndrug,{}\ndrug,{}\ndrug,{}".format(*codes), ORDINAL), value=[1, 2, 0])
 
 
+def test_covariates(read):
+    text = "arm,outcome,Age,sex\ndrug,1,68,M\ncontrol,0,56,F"
+    patients = read(text, ADJUSTED, columns={"male": "sex"}, codes={"male": {"M": "yes", "F": "no"}})
+    np.testing.assert_allclose(patients.table["covariates"][:, :2], [[1, 0.6], [-0.5, -0.4]], rtol=1e-6)
+
+
 def test_counts_and_subgroups(read):
     change = COUNT + "\nsubgroups = { mild = { share = 0.5 }, severe = { share = 0.5 } }"
     assert_table(read("arm,subgroup,outcome\ndrug,Severe,3\ncontrol,mild,0", change), arm=[3, 0], exposure=[2, 2])
@@ -142,6 +152,9 @@ def test_counts_and_subgroups(read):
         ("arm,outcome\ndrug,1\ndrug,2", ORDINAL, "from 0 or from 1"),
         ("arm,outcome\ndrug,1.5", COUNT, "not a count"),
         ("arm,outcome,exposure\ndrug,1,0", COUNT, "row 2.*no exposure"),
+        ("arm,outcome,male\ndrug,1,1", ADJUSTED, "no column “age”"),
+        ("arm,outcome,male,age\ndrug,1,1,", ADJUSTED, "row 2.*needs every patient's"),
+        ("arm,outcome\ndrug,1", "model = { periods = { enrolled = [50] } }", "order of entry"),
         ("arm,event\ndrug,1", SURVIVAL, "need a column “time”"),
         ("arm,event,time\ndrug,1,", SURVIVAL, "row 2.*no time"),
         ("arm,event,time,entry,exit\ndrug,1,21,2024-01-01,2024-01-22", SURVIVAL, "times are read in weeks"),

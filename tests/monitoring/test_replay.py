@@ -70,6 +70,12 @@ DESIGNS = {
         'arms = { control = {}, low = {}, high = {} }\nefficacy = { probability = "best", above = 0.98 }',
         'futility = { probability = "best", below = 0.15 }',
     ],
+    "borrowing": ['model = { borrow = "arms" }'],
+    "adjusted": [
+        SURVIVAL,
+        'covariates = { age = { dist = "normal", mean = 60, sd = 8 }, male = { dist = "binary", probability = 0.4 } }',
+        'model = { covariates = ["male", "age"], periods = { time = [10] } }\nallocation = { rule = "thompson" }',
+    ],
     "subgroups": [
         "subgroups = { mild = { share = 0.6 }, severe = { share = 0.4 } }",
         'allocation = { rule = "thompson", burn_in = 20 }',

@@ -88,7 +88,14 @@ def analyze(
         from trialdesign.study.monitoring.request import Conduct, Layout
 
         order: Any = dates and dates.value
-        layout = Layout(_pairs("--column", columns), _codes(codes), order, worksheet, start, in_order)
+        layout = Layout(
+            _pairs("--column", columns),
+            _codes(codes, (*CODED, *next(iter(protocol.designs.values())).covariates)),
+            order,
+            worksheet,
+            start,
+            in_order,
+        )
         cuts: Any = _pairs("--held", held)
         conduct = Conduct(look, closed or (), kept_open or (), control, cuts)
         analysis = api.analyze(
@@ -132,11 +139,11 @@ def _pairs(option: str, given: list[str] | None) -> dict[str, str]:
     return pairs
 
 
-def _codes(given: list[str] | None) -> dict[str, dict[str, str]]:
+def _codes(given: list[str] | None, columns: tuple[str, ...]) -> dict[str, dict[str, str]]:
     """A code is the outcome's, unless it starts with another column's name."""
     codes: dict[str, dict[str, str]] = {}
     for key, meaning in _pairs("--code", given).items():
         column, colon, code = key.partition(":")
-        column, code = (column, code) if colon and column in CODED else ("outcome", key)
+        column, code = (column, code) if colon and column in columns else ("outcome", key)
         codes.setdefault(column, {})[code] = meaning
     return codes

@@ -36,6 +36,8 @@ def boundary_table(
     design = plan.design
     if design.outcome.type != "binary" or len(design.cells) > 2 or design.subgroups or design.is_platform:
         raise RequestError("A table of responses needs a binary outcome and one or two arms, all open from the start.")
+    if design.model and design.model.adjusts:
+        raise RequestError("With periods or covariates in the model, the numbers of responses alone decide nothing.")
     if outcomes is not None and analysis is None:
         raise RequestError("--outcomes are those of one analysis: say which with --look.")
     analyses = range(design.analyses) if analysis is None else [analysis]

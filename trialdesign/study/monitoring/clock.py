@@ -69,7 +69,8 @@ class Times(NamedTuple):
 def uses_calendar(design: Design) -> bool:
     """Whether anything happens at a set time after the start."""
     opens = any(isinstance(arm.opens, Opening) and arm.opens.time for arm in design.arms.values())
-    return opens or design.schedule[0] == "time"
+    periods = design.model and design.model.periods and design.model.periods.time
+    return opens or bool(periods) or design.schedule[0] == "time"
 
 
 def read_times(sheet: Sheet, design: Design, layout: Layout) -> Times:

@@ -37,6 +37,7 @@ HEADINGS = {
     "cutoff": ("cutoff", "cutoff_date", "data_cut"),
     "dry_run": ("dry_run",),
 }
+CODED = ("arm", "subgroup", "outcome", "lost")
 YES, NO = ("1", "yes", "y", "true"), ("0", "no", "n", "false")
 LOST_WORDS = ("lost", "lost to follow up", "ltfu", "dropout", "dropped out", "withdrawn")
 PENDING_WORDS = ("pending", "ongoing")
@@ -49,7 +50,12 @@ def read_columns(path: Path, design: Design, layout: Layout) -> Sheet:
     wanted: dict[str, tuple[str, ...]] = {name: each for name, each in HEADINGS.items() if used.get(name, True)}
     if kind == "time_to_event":
         wanted["outcome"] = ("event", "outcome", "status")
-    columns = {_column_name(name, wanted): heading for name, heading in layout.columns.items()}
+    covariates = design.model.covariates if design.model else ()
+    if clash := [name for name in covariates if name in (*wanted, "event")]:
+        raise RequestError(f'A patient file has its own use for a column "{clash[0]}": rename that covariate.')
+    wanted |= {name: (name,) for name in covariates}
+    columns = {name: name for name in covariates}
+    columns |= {_column_name(name, wanted): heading for name, heading in layout.columns.items()}
     taken = set(map(name_key, columns.values()))
     wanted = {
         name: tuple(h for h in each if name_key(h) not in taken) or (f"<{name}>",) for name, each in wanted.items()
@@ -63,8 +69,8 @@ def read_columns(path: Path, design: Design, layout: Layout) -> Sheet:
             error.args = (f"{error}\nName a column by its heading with --column, as in --column arm=rx.",)
         raise
     for name in layout.codes:
-        if (own := _column_name(name, wanted)) not in sheet or own not in ("arm", "subgroup", "outcome", "lost"):
-            raise RequestError(f"--code {name}:…: codes are for the file's arm, subgroup, outcome or lost column.")
+        if (own := _column_name(name, wanted)) not in sheet or own not in (*CODED, *covariates):
+            raise RequestError(f"--code {name}:…: codes are for the file's {listed((*CODED, *covariates), 'or')}.")
     return sheet
 
 
@@ -83,7 +89,9 @@ def _key(cell: Cell) -> str:
 
 
 def _recoded(sheet: Sheet, name: str, layout: Layout, read: Callable[[Cell], T]) -> list[T]:
-    given = [codes for column, codes in layout.codes.items() if _column_name(column, HEADINGS) == name]
+    given = [
+        codes for column, codes in layout.codes.items() if column == name or (column, name) == ("event", "outcome")
+    ]
     codes = {_key(str(code)): str(meaning) for each in given for code, meaning in each.items()}
     return sheet.convert(name, lambda cell: read(codes.get(_key(cell), cell) if codes else cell))
 
@@ -201,6 +209,19 @@ def _numbered_category(sheet: Sheet, categories: tuple[str, ...], layout: Layout
         return places[_key(cell)]
 
     return read
+
+
+def read_covariate(sheet: Sheet, name: str, binary: bool, layout: Layout) -> Floats:
+    number = sheet.number_reader(name)
+
+    def read(cell: Cell) -> float:
+        if is_blank(cell):
+            raise ValueError("gives no value, and the model needs every patient's")
+        if binary and _key(cell) not in (*YES, *NO):
+            raise ValueError(f"is none of 1, 0, yes, no, true or false; map a code with --code {name}:CODE=1")
+        return _key(cell) in YES if binary else number(cell)
+
+    return np.array(_recoded(sheet, name, layout, read), float)
 
 
 def read_numbers(sheet: Sheet, name: str) -> Floats:

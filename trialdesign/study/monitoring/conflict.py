@@ -25,7 +25,7 @@ def conflicts(design: Design, data: Record) -> pd.DataFrame:
     for cell, summary in zip(design.cells, data["arms"], strict=False):
         prior = design.arms[cell.arm].prior
         size = summary["exposure" if outcome.type in ("count", "time_to_event") else "outcomes"]
-        if prior is None or not size:
+        if prior is None or not size or cell.arm not in design.arms_with_priors:
             continue
         plain = design.arms[cell.arm].model_copy(update={"prior": prior.model_copy(update={"robust": 0.0})})
         parts = arm_prior(design.model_copy(update={"arms": {cell.arm: plain}}), cell.arm)

@@ -19,7 +19,7 @@ from trialdesign.study.summary import REASONS
 
 RULE_COLUMNS = ["section", "rule", "condition", "quantity", "arm", "value", "side", "bound", "crossed", "met"]
 SUCCESS_DRAWS = 2_000
-FORECAST_PATIENTS = 3e7  # over all draws, which bounds the time for a very large trial
+FORECAST_MICROSECONDS = 3e6  # over all draws, which bounds the time for a very large trial or a slow solver
 HEADLINES = {
     "efficacy": "Stop the trial for efficacy",
     "harm": "Stop the trial for harm",
@@ -56,7 +56,7 @@ class Decision(NamedTuple):
 def forecast(stepper: Stepper, history: History) -> Forecast:
     """The predictive probability of success at the final analysis, if the trial runs on at the current shares."""
     design = stepper.design
-    possible = final_rules(design) and not design.subgroups
+    possible = final_rules(design) and not design.subgroups and stepper.plan.solver.name != "nuts"
     possible = possible and not any(rule.then == "replace_control" for rule in design.efficacy)
     if not possible or not stepper.alive or history.analysis == design.analyses - 1:
         return Forecast(np.full(len(design.cells), np.nan), math.nan, 0)
@@ -64,7 +64,8 @@ def forecast(stepper: Stepper, history: History) -> Forecast:
     stated = [
         each.draws for _, rule in design.rules for each in rule.conditions if each.probability == "success_at_max"
     ]
-    draws = int(min(stated[0] if stated else SUCCESS_DRAWS, max(100, FORECAST_PATIENTS // design.trial.max_patients)))
+    cost = 0.1 * design.trial.max_patients + stepper.plan.microseconds / stepper.plan.posteriors
+    draws = int(min(stated[0] if stated else SUCCESS_DRAWS, max(100, FORECAST_MICROSECONDS // cost)))
     condition["measure"], condition["draws"] = codes.SUCCESS_AT_MAX, draws
     stepper.state["result"]["simulated_prediction"] = False
     arms = stepper.probe(condition)

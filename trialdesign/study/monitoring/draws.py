@@ -18,7 +18,7 @@ def posterior_draws(analysis: Analysis, draws: int) -> "xr.DataTree":
     import xarray as xr
 
     from trialdesign.model.sampler import sampler_for
-    from trialdesign.model.structure import ARM, CUTPOINTS, LINK, PARAMETER, SD
+    from trialdesign.model.structure import ADJUSTMENTS, ARM, CUTPOINTS, LINK, PARAMETER, SD
 
     design, made = analysis.design, analysis.provenance
     sampler = sampler_for(design)
@@ -29,10 +29,14 @@ def posterior_draws(analysis: Analysis, draws: int) -> "xr.DataTree":
         parameter = {"binary": expit, "normal": np.positive}.get(design.outcome.type, np.exp)(link)
     dims = "chain", "draw", ARM
     variables = {PARAMETER: (dims, parameter), LINK: (dims, link)}
-    if design.outcome.type == "ordinal":
-        variables[CUTPOINTS] = ("chain", "draw", "cutpoint"), nuisance
-    elif nuisance.size:
-        variables[SD] = dims, nuisance
+    own = len(design.cells) * (design.outcome.type == "normal")
+    if own:
+        variables[SD] = dims, nuisance[:, :, :own]
+    elif design.outcome.categories:
+        own = (len(design.subgroups) or 1) * (len(design.outcome.categories) - 1)
+        variables[CUTPOINTS] = ("chain", "draw", "cutpoint"), nuisance[:, :, :own]
+    if nuisance.shape[2] > own:
+        variables[ADJUSTMENTS] = ("chain", "draw", "adjustment"), nuisance[:, :, own:]
     coords = {"chain": np.arange(CHAINS), "draw": np.arange(draws), ARM: [cell.name for cell in design.cells]}
     attrs = {"protocol_sha256": made.protocol_sha256, "data_sha256": made.data_sha256, "divergences": fit.divergences}
     return xr.DataTree.from_dict({"posterior": xr.Dataset(variables, coords, attrs)})

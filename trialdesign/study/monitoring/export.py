@@ -5,6 +5,7 @@ import pandas as pd
 
 from trialdesign.engine.solver import LOST, PENDING
 from trialdesign.errors import RequestError
+from trialdesign.protocol.joint import centre_and_scale
 from trialdesign.study.examples import walk
 from trialdesign.study.jobs import Job
 from trialdesign.study.monitoring.schedule import analysis_name
@@ -23,6 +24,10 @@ def patient_file(job: Job, number: int, analysis: int | None = None) -> pd.DataF
     table = pd.DataFrame({"id": np.arange(1, len(patients) + 1), "arm": np.array(list(design.arms))[arms]})
     if design.subgroups:
         table["subgroup"] = np.array(list(design.subgroups))[subgroups]
+    for place, (name, covariate) in enumerate(design.covariates.items()):
+        centre, scale = centre_and_scale(covariate)
+        stated = centre + scale * patients["covariates"][:, place].astype(float)
+        table[name] = stated.round().astype(int) if covariate.dist == "binary" else stated
     table["entry"] = patients["entry"]
     values = pd.Series(np.where(pending | lost, np.nan, patients["value"]))
     if kind == "time_to_event":

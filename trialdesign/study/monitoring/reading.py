@@ -13,6 +13,7 @@ from trialdesign.engine.state import MAX_PATIENTS
 from trialdesign.errors import RequestError
 from trialdesign.plan.design import lower_design
 from trialdesign.protocol.design import Design
+from trialdesign.protocol.joint import centre_and_scale
 from trialdesign.protocol.problems import listed
 from trialdesign.protocol.words.text import counted, period, unit
 from trialdesign.protocol.world import DelayByOutcome, mean_duration
@@ -24,6 +25,7 @@ from trialdesign.study.monitoring.columns import (
     check_ids,
     read_cells,
     read_columns,
+    read_covariate,
     read_numbers,
     read_outcomes,
     refuse,
@@ -46,6 +48,7 @@ def read_patients(path: Path, design: Design, layout: Layout) -> tuple[Patients,
     table = np.zeros(len(sheet.rows), PATIENT)
     table["arm"] = read_cells(sheet, design, layout)
     table["value"], lost = read_outcomes(sheet, design, layout)
+    _read_covariates(sheet, design, layout, table)
     shares = read_numbers(sheet, "probability")
     refuse(sheet, "probability", (shares <= 0) | (shares > 1), "is not the probability of an arm that was given")
     times = _times(sheet, design, layout, notes)
@@ -57,6 +60,21 @@ def read_patients(path: Path, design: Design, layout: Layout) -> tuple[Patients,
     order = _order_of_entry(sheet, table, layout) if times else slice(None)
     clock, guessed = times.clock if times else None, None if guessed is None else guessed[order]
     return Patients(table[order], lost[order], shares[order], until, clock, guessed, _dry_run(sheet)), notes
+
+
+def _read_covariates(sheet: Sheet, design: Design, layout: Layout, table: Table) -> None:
+    most = design.trial.max_patients
+    if design.adjusted_covariates and len(table) > most:
+        raise RequestError(
+            f"{sheet.file} has {len(table):,} patients, and a model with covariates has room for the protocol's "
+            f"{most:,}. Give --set trial.max_patients={len(table)}."
+        )
+    for place in design.adjusted_covariates:
+        name, covariate = list(design.covariates.items())[place]
+        centre, scale = centre_and_scale(covariate)
+        standard = (read_covariate(sheet, name, covariate.dist == "binary", layout) - centre) / scale
+        refuse(sheet, name, np.abs(standard) > 50, "lies over 50 SDs from the protocol's mean; is it in the same unit?")
+        table["covariates"][:, place] = standard
 
 
 def _times(sheet: Sheet, design: Design, layout: Layout, notes: list[str]) -> Times | None:
@@ -82,7 +100,7 @@ def _times(sheet: Sheet, design: Design, layout: Layout, notes: list[str]) -> Ti
         count = len(sheet.rows)
         entry = np.arange(1, count + 1) / np.atleast_1d(design.accrual.rate)[-1]
         return Times(Clock(unit(design)), entry, np.full(count, np.nan), math.nan)
-    if design.is_platform or design.allocation.window:
+    if design.is_platform or design.allocation.window or (design.model and design.model.periods):
         raise RequestError(
             f"This design depends on the order of entry, and {sheet.file} has no column “entry”. "
             "Add one, or give --in-order if the rows are in that order."

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from trialdesign.engine import design as codes
 from trialdesign.engine.arrivals import NOT_YET
+from trialdesign.engine.enrolment import SAME_MOMENT
 from trialdesign.engine.jit import Record
 from trialdesign.engine.random import root_key
 from trialdesign.engine.simulator import Simulator
@@ -21,6 +22,7 @@ from trialdesign.errors import RequestError
 from trialdesign.model.agreement import Dataset
 from trialdesign.plan.design import lower_design
 from trialdesign.protocol.claims import final_rules
+from trialdesign.protocol.joint import period_ends
 from trialdesign.protocol.rules import Rule
 from trialdesign.study.jobs import Plan
 from trialdesign.study.monitoring.patients import Patients
@@ -72,8 +74,7 @@ class Stepper:
         self.enrolment_ended = math.inf  # when
         key, number = patients.dry_run or (int(root_key(self.plan.seed, "monitoring")), 0)
         self._deciding["curtail"] = patients.dry_run is not None  # a dry run repeats the simulator's very draws
-        self._simulator.give(patients.table)
-        self._lagging = np.flatnonzero(patients.pending & (self.plan.record["outcome"] == TIME_TO_EVENT))
+        self._give(patients)
         record, allocation = self._waiting, self._waiting["allocation"]
         record["max_patients"] = max(self.design.trial.max_patients, len(patients))
         allocation["rule"], allocation["burn_in"], record["looks"][0] = codes.FIXED, self.design.allocation.burn_in, -1
@@ -84,6 +85,20 @@ class Stepper:
         self._walk = self._simulator.walk(world, number, np.ones(len(self.design.cells)))
         next(self._walk)
         allocation["rule"] = self.plan.record["allocation"]["rule"]
+
+    def _give(self, patients: Patients) -> None:
+        table, model = patients.table.copy(), self.design.model
+        at_risk = patients.pending & (self.plan.record["outcome"] == TIME_TO_EVENT)
+        if model and model.periods and model.periods.time:
+            # Whoever would change period by having their clock set back leaves at their last contact instead.
+            ends = period_ends(model.periods, self.design.trial.max_patients)
+            set_back = (patients.until - table["exposure"]) / SAME_MOMENT
+            leaving = at_risk & (np.searchsorted(ends, table["entry"]) < np.searchsorted(ends, set_back, "right"))
+            leaving &= set_back > table["entry"]
+            table["exit"][leaving] = (table["entry"] + table["exposure"])[leaving]
+            at_risk &= ~leaving
+        self._simulator.give(table)
+        self._lagging = np.flatnonzero(at_risk)
 
     @property
     def standing(self) -> Standing:
@@ -179,7 +194,8 @@ class Stepper:
         if not self.enrolling:
             return np.zeros(cells)
         index = int(state["enrolled"])
-        state["given"][index] = 0, 0, state["now"], math.inf, math.nan, 0.0
+        state["given"][index] = np.zeros((), state["given"].dtype)
+        state["given"]["entry"][index], state["given"]["exit"][index] = state["now"], math.inf
         state["given_count"] = index + 1
         self._waiting["arms"]["cap"][0] += 1
         self._wait(state["now"])

@@ -91,7 +91,9 @@ def effects(design: Design, sample: Sample, cell: int, control: int | None) -> I
     eligible &= (places >= first[:, np.newaxis]) & (places < last[:, np.newaxis])
     count = eligible.sum(axis=1)
     with np.errstate(divide="ignore", invalid="ignore"):
-        for name, *arms in zip(ESTIMATORS, *(_arm_estimates(sample, each, eligible) for each in pair), strict=True):
+        for name, *arms in zip(
+            ESTIMATORS, *(_arm_estimates(sample, each, eligible, width == 2) for each in pair), strict=True
+        ):
             if control is not None and is_ratio(design):
                 arms = [(np.log(mean), influence / mean[:, np.newaxis]) for mean, influence in arms]
             value, influence = arms[0] if control is None else (arms[0][0] - arms[1][0], arms[0][1] - arms[1][1])
@@ -100,7 +102,9 @@ def effects(design: Design, sample: Sample, cell: int, control: int | None) -> I
             yield name, Estimate(np.where(defined, value, np.nan), np.where(defined, error, np.nan))
 
 
-def _arm_estimates(sample: Sample, cell: int, eligible: NDArray[np.bool_]) -> Iterator[tuple[Floats, Floats]]:
+def _arm_estimates(
+    sample: Sample, cell: int, eligible: NDArray[np.bool_], two_arms: bool
+) -> Iterator[tuple[Floats, Floats]]:
     """Each of ESTIMATORS, with every patient's influence on it."""
     own = eligible & (sample.cell == cell)
     yield _ratio(own * sample.value, own * sample.size)
@@ -108,9 +112,13 @@ def _arm_estimates(sample: Sample, cell: int, eligible: NDArray[np.bool_]) -> It
     values, sizes = weight * sample.value, weight * sample.size
     yield _ratio(values, sizes)
     balance = np.where(own.any(axis=1, keepdims=True), eligible - weight, np.nan)
-    yield _ratio(
-        values + balance * _forecast(sample, sample.value, cell), sizes + balance * _forecast(sample, sample.size, cell)
+    # With two arms both shares are known, and weights common to the two steady the variance (Hadad and others, 2021).
+    steady = np.sqrt(sample.share * (1 - sample.share).clip(0)) if two_arms else 1.0
+    values, sizes = (
+        values + balance * _forecast(sample, sample.value, cell),
+        sizes + balance * _forecast(sample, sample.size, cell),
     )
+    yield _ratio(steady * values, steady * sizes)
 
 
 def _ratio(values: Floats, sizes: Floats) -> tuple[Floats, Floats]:
