@@ -164,3 +164,10 @@ def test_evidence_can_be_mixed_and_is_never_used_unfitted():
     assert np.array(found) == pytest.approx(np.array([(0.2, 1, 1), (0.6, 3, 9), (0.2, 1, 1)]))
     with pytest.raises(TypeError, match="until it is fitted"):
         components(built.arms["control"].prior, built.outcome)
+
+
+def test_an_arm_that_a_joint_model_links_has_no_figures_of_its_own():
+    rest = "[model]\neffect = { mean = 0, sd = 1 }\n[designs.apart]\nmodel = false"
+    protocol = parse(text('dist = "beta", a = 5, b = 15', rest=rest))
+    linked, apart = priors(protocol).arms, priors(protocol, "apart").arms
+    assert (linked["control"].ess, linked["drug"].mean, apart["drug"].mean) == (20, None, 0.5)

@@ -11,9 +11,8 @@ from rich.text import Text
 from trialdesign.cli import options
 from trialdesign.cli.settings import Settings
 from trialdesign.cli.terminal import out, progress_bar
-from trialdesign.protocol import describe_prior
 from trialdesign.protocol.settings import load_with
-from trialdesign.protocol.words.priors import PARAMETERS
+from trialdesign.protocol.words.priors import PARAMETERS, describe_arm_prior
 
 if TYPE_CHECKING:
     from trialdesign.api.evidence import Priors
@@ -38,10 +37,6 @@ def prior(
         _print(found)
 
 
-def _words(found: "Priors", arm: str) -> str:
-    return str(describe_prior(found.design.arms[arm].prior, found.design.outcome))
-
-
 def _document(found: "Priors", arm: str) -> dict[str, Any]:
     from trialdesign.study.priors import FIGURES
 
@@ -53,7 +48,7 @@ def _document(found: "Priors", arm: str) -> dict[str, Any]:
     ]
     return {figure: getattr(summary, figure) for figure in FIGURES} | {
         "ess_unit": found.ess_unit,
-        "description": _words(found, arm),
+        "description": str(describe_arm_prior(found.design, arm)),
         "remarks": summary.remarks,
         "mixture": [part._asdict() for part in summary.mixture],
         "meta_analyses": analyses,
@@ -71,7 +66,7 @@ def _print(found: "Priors") -> None:
     for arm, summary in found.arms.items():
         table.add_row(Text(arm), *words.figures(summary))
         fits = [sentence for forest in summary.forests for sentence in words.fit_in_words(forest, outcome)]
-        told = " ".join([f"The prior is {_words(found, arm)}.", *fits, *summary.remarks])
+        told = " ".join([f"The prior is {describe_arm_prior(found.design, arm)}.", *fits, *summary.remarks])
         sharing.setdefault(told, []).append(arm)
     out.print(f"{found.design.trial.name}: priors on the {PARAMETERS[outcome.type]}", style="bold")
     out.print(table)

@@ -57,9 +57,14 @@ def summarise_priors(design: Design) -> dict[str, PriorSummary]:
 
 def summarise_designs(designs: dict[str, Design]) -> dict[str, dict[str, PriorSummary]]:
     """By design and arm. The designs of one protocol share their outcome."""
-    owners = {arm.prior: (design, name) for design in designs.values() for name, arm in design.arms.items()}
-    summaries = {prior: _summary(*owner) for prior, owner in owners.items()}
-    return {name: {arm: summaries[each.prior] for arm, each in design.arms.items()} for name, design in designs.items()}
+    owners = {design.arms[arm].prior: (design, arm) for design in designs.values() for arm in design.arms_with_priors}
+    known = {prior: _summary(*owner) for prior, owner in owners.items()}
+    linked = PriorSummary(remarks=("It has no figures of its own; the design in words gives the model's priors.",))
+    return {
+        name: dict.fromkeys(design.arms, linked)
+        | {arm: known[design.arms[arm].prior] for arm in design.arms_with_priors}
+        for name, design in designs.items()
+    }
 
 
 def prior_table(summaries: dict[str, PriorSummary]) -> pd.DataFrame:

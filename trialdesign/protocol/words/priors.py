@@ -1,5 +1,6 @@
 """Priors, and distributions of the truth, in words."""
 
+from trialdesign.protocol.design import Design
 from trialdesign.protocol.evidence import discounted
 from trialdesign.protocol.priors import (
     DEFAULTS,
@@ -65,6 +66,12 @@ def describe_prior(prior: Prior | None, outcome: Outcome) -> Sentence:
     else:
         vague = f"the vague {formula(components(prior, outcome)[-1])}"
     return say("{}; made robust by giving weight {} to {}", stated, setting(prior, "robust"), vague)
+
+
+def describe_arm_prior(design: Design, arm: str) -> Sentence:
+    if arm not in design.arms_with_priors:
+        return say("set by the design's joint model")
+    return describe_prior(design.arms[arm].prior, design.outcome)
 
 
 def describe_draw(distribution: Distribution) -> str:

@@ -5,9 +5,8 @@ from typing import NamedTuple
 
 from markupsafe import Markup
 
-from trialdesign.protocol import describe_prior
-from trialdesign.protocol.priors import Component, Prior
-from trialdesign.protocol.words.priors import PARAMETERS
+from trialdesign.protocol.priors import Component
+from trialdesign.protocol.words.priors import PARAMETERS, describe_arm_prior
 from trialdesign.protocol.words.text import Sentence
 from trialdesign.protocol.world import Outcome
 from trialdesign.report import charts, conflict, densities, forest, palette, priors
@@ -47,21 +46,19 @@ def build(view: View) -> Section:
 def _distinct(view: View) -> list[Shared]:
     """A further design is named only where it departs from the first."""
     summaries = view.results.priors or summarise_designs(view.results.designs)
-    found: dict[Prior | None, dict[str, str]] = defaultdict(dict)
-    summary_of = {}
+    found: dict[tuple[Sentence, PriorSummary], dict[str, str]] = defaultdict(dict)
     for name in view.designs:
-        for arm, settings in view.results.designs[name].arms.items():
-            label, summary_of[settings.prior] = view.arms.get(arm, arm), summaries[name][arm]
+        for arm, summary in summaries[name].items():
+            label, prior = view.arms.get(arm, arm), (describe_arm_prior(view.results.designs[name], arm), summary)
             if name == view.lead:
-                found[settings.prior][label] = arm
-            elif arm not in view.arms or settings.prior != view.design.arms[arm].prior:
-                found[settings.prior][f"{label} in {name}"] = arm
+                found[prior][label] = arm
+            elif found[prior].get(label) != arm:
+                found[prior][f"{label} in {name}"] = arm
     distinct = []
     for prior, arms in found.items():
         styles = {view.arm_styles.get(arm, palette.BACKGROUND) for arm in arms.values()}
         style = styles.pop() if len(styles) == 1 and palette.BACKGROUND not in styles else palette.NEUTRAL
-        words = describe_prior(prior, view.design.outcome)
-        distinct.append(Shared(some_of(arms), Style(style.colour), words, summary_of[prior]))
+        distinct.append(Shared(some_of(arms), Style(style.colour), *prior))
     return distinct
 
 
