@@ -124,7 +124,7 @@ PROTOCOLS = {
 @cache
 def run(name, trials=40, designs=None, scenarios=None):
     loaded = parse(PROTOCOLS[name])
-    with patch.object(thresholds, "_affordable_trials", return_value=400):
+    with patch.object(thresholds, "affordable_trials", return_value=400):
         return simulate(loaded, select(loaded, designs, scenarios, trials), Runner(), check=False)
 
 

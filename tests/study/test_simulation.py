@@ -113,7 +113,7 @@ def test_the_fixed_bound_allows_for_multiplicity():
         90, dict.fromkeys(["control", "a", "b"], 0), '[efficacy]\nprobability = "better"\nabove = 0.6', NORMAL
     )
     bound = stats.norm.ppf(simulate(loaded, trials=10, designs=["fixed"]).designs["fixed"].efficacy[0].above)
-    assert 0.0235 < 1 - stats.multivariate_normal(cov=[[1, 0.5], [0.5, 1]]).cdf([bound, bound]) <= 0.025
+    assert 0.0236 < 1 - stats.multivariate_normal(cov=[[1, 0.5], [0.5, 1]]).cdf([bound, bound]) < 0.0264
 
 
 def test_the_fixed_bound_is_the_most_lenient_that_holds_in_every_null():

@@ -75,6 +75,11 @@ def test_rules_apply_only_at_their_looks():
     metrics.near(0.9, "prob_stop_undecided_final")
 
 
+def test_a_final_bound_adds_the_final_analysis_to_at():
+    rest = '[looks]\noutcomes = [20, 40]\n[efficacy]\nprobability = "better"\nabove = 1\nfinal = 0.9\nat = [1]'
+    Metrics(protocol(100, {"control": 0, "drug": 0}, rest, NORMAL)).near(0.1, "prob_stop_efficacy_final")
+
+
 def test_simon_optimal_design():
     rest = """
         [looks]

@@ -162,3 +162,28 @@ def test_a_capped_arm_leaves_its_places_to_the_others():
     arms, rest = {"b": "max_patients = 14"}, rules("outcomes = [30]", FINAL)
     state = after_look(protocol(75, THREE, rest, trial='controls = "all"', arms=arms), *responses(*COUNTS))
     assert state["prediction"]["joining"][:3].tolist() == [20, 20, 5]
+
+
+def test_one_arm_sums_over_its_dropouts():
+    rest = rules("outcomes = [20]", 'probability = "better"\nthan = 0.3\nfinal = 0.95')
+    loaded = protocol(40, {"a": 0.4}, rest, 'type = "binary"\nbetter = "higher"\ndropout = 0.2')
+    expected = 0
+    for seen in range(21):
+        more = np.arange(seen + 1)
+        wins = stats.beta(8 + more, 14 + seen - more).sf(0.3) > 0.95
+        expected += stats.binom.pmf(seen, 20, 0.8) * stats.betabinom.pmf(more, seen, 8, 14) @ wins
+    assert after_look(loaded, *responses((7, 20)))["measured"][1, 0] == pytest.approx(expected, abs=1e-9)
+
+
+def test_with_a_control_the_expected_dropouts_come_close():
+    loaded = protocol(
+        81,
+        {"control": 0.3, "a": 0.3},
+        rules("outcomes = [21]", FINAL),
+        'type = "binary"\nbetter = "higher"\ndropout = 0.2',
+    )
+    summed, drawn = (
+        after_look(loaded, *responses(*COUNTS[:2]), summable=flag, curtail=False)["measured"][1, 1]
+        for flag in (True, False)
+    )
+    assert drawn == within_error(summed, 2000)

@@ -36,6 +36,10 @@ def test_ramped_and_stepped_accrual():
     assert entries[[4, 19, 39, 59, 99]] == pytest.approx([5, 10, 15, 20, 60])
 
 
+def test_pauses_that_overlap_do_not_add_up():
+    Metrics(protocol(100, TWO, f"{EVEN}pause = 10\n[looks]\ntime = [20, 25]"), 5).near(50 + 15, "duration")
+
+
 def test_pauses_at_looks():
     rest, outcome = "[looks]\nenrolled = [20, 30]", BINARY + "\ndelay = 7"
     Metrics(protocol(40, TWO, f"{EVEN}pause = 3\n{rest}", outcome), 5).near(20 + 2 * 3 + 7, "duration")

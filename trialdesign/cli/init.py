@@ -1,3 +1,4 @@
+import shlex
 from pathlib import Path
 from typing import Annotated
 
@@ -16,4 +17,5 @@ def init(path: Annotated[Path, typer.Argument(help="The file to write.")] = Path
     with path.open("x", encoding="utf-8") as file:
         file.write(starter_text())
     out.print(f"Wrote {path}. Edit it, then run:", soft_wrap=True)
-    out.print(f"  trialdesign check {path}\n  trialdesign simulate {path}", soft_wrap=True)
+    quoted = shlex.quote(path.as_posix())
+    out.print(f"  trialdesign check {quoted}\n  trialdesign simulate {quoted}", soft_wrap=True)

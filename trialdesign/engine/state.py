@@ -114,6 +114,7 @@ STATE = np.dtype(
         ("arrivals", "i8"),
         ("expected", "f8"),  # the accrual process's own clock
         ("paused_for", "f8"),
+        ("last_look", "f8"),
         ("next_arrival", "f8"),  # infinite once enrolment is over
         ("last_exit", "f8"),
         ("end_time", "f8"),

@@ -41,7 +41,7 @@ def begin(design: Record, state: Record, world: Record, number: int) -> None:
                 group.open |= sets.only(arm)
         group.recruiting = group.running = group.open
         group.starting_size, group.adapting, group.shared_among = sets.size(group.open), False, 0
-    state.stale = True
+    state.stale, state.last_look = True, -math.inf
     schedule_first_arrival(state, world)
 
 
@@ -76,7 +76,8 @@ def step(trial: Trial, world: Record) -> None:
         _note_stop(design, state)
         _close_enrolment(design, state)
     elif enrolling:
-        pause(state, world, world.pause)
+        pause(state, world, min(world.pause, state.now - state.last_look))  # pauses that overlap do not add up
+        state.last_look = state.now
         _renew_shares(trial, design.allocation.rule != FIXED and state.enrolled >= design.allocation.burn_in)
 
 

@@ -29,5 +29,5 @@ def stated_bounds(condition: Condition, analyses: int) -> list[float | None]:
 def applies(rule: Rule, analyses: int) -> list[bool]:
     """Whether the rule is tried at each analysis: all of its conditions need a bound there."""
     bounded = [stated_bounds(condition, analyses) for condition in rule.conditions if condition.spending is None]
-    chosen = range(1, analyses + 1) if rule.at is None else set(rule.at)
+    chosen = range(1, analyses + 1) if rule.at is None else {*rule.at, *([analyses] if rule.final is not None else [])}
     return [index + 1 in chosen and all(bounds[index] is not None for bounds in bounded) for index in range(analyses)]

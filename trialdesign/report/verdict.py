@@ -10,7 +10,6 @@ from trialdesign.protocol.claims import claiming_rules
 from trialdesign.protocol.words.text import about, counted, percent
 from trialdesign.report import numbers
 from trialdesign.report.view import View, some_of
-from trialdesign.study.thresholds import CONFIDENCE
 from trialdesign.study.verdicts import interval
 
 Tone = Literal["good", "open", "bad", "none"]
@@ -105,7 +104,9 @@ def _judged(view: View, row: Row) -> Finding:
     )
     sentences = [f"In “{view.scenarios[row.scenario]}”, {where}, it is {figure} (95% interval {span})."]
     tone, brief, settling = TONES[row.status], f"{figure}, {row.status}", list(_settling(row, results.trials))
-    if settling and row.design in results.thresholds:  # calibration's own, larger run has settled it
+    threshold = results.thresholds.get(row.design)
+    slack = 3 * numbers.share_error(row.alpha, threshold.trials) if threshold else 0.0  # calibration's own error
+    if threshold and row.status != "holds" and row.lower <= row.alpha + slack:
         tone, brief, status, settling = "good", f"{figure}, calibrated to alpha", f"is calibrated to {alpha}", []
     sentences += [*_futility(view, row), *settling, *_calibration(view, row.design)]
     if left_out := [name for name in view.nulls_of(row.design) if name not in view.scenarios]:
@@ -142,8 +143,8 @@ def _settling(row: Row, trials: int) -> Iterator[str]:
 def _calibration(view: View, name: str) -> Iterator[str]:
     if threshold := view.results.thresholds.get(name):
         yield (
-            f"This error was set by calibration: the bound is the most lenient that held alpha with "
-            f"{percent(CONFIDENCE)} confidence in {threshold.trials:,} separate trials of each null scenario."
+            f"This error was set by calibration: the bound is the most lenient that held alpha "
+            f"in {threshold.trials:,} separate trials of each null scenario."
         )
     elif view.results.designs[name].automatic:
         yield "Its bound could not be calibrated."

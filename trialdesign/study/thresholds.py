@@ -38,15 +38,16 @@ def null_scenarios(design: Design, scenarios: dict[str, Scenario]) -> dict[str, 
     return {name: scenario for name, scenario in scenarios.items() if is_null(design, scenario)}
 
 
-def find_threshold(
-    design: Design, scenarios: dict[str, Scenario], seed: int, runner: Runner, trials: int | None = None
-) -> Threshold:
-    """One run serves every candidate, since in a null scenario a trial's first claim is already its error."""
+def find_threshold(design: Design, scenarios: dict[str, Scenario], seed: int, runner: Runner) -> Threshold:
+    """For the automatic design. It aims at alpha itself, since a safety margin here would flatter adaptive designs.
+
+    One run serves every candidate, since in a null scenario a trial's first claim is already its error.
+    """
     nulls, plan = null_scenarios(design, scenarios), probing(design, seed)
-    trials = trials or affordable_trials(plan, runner, 2.5e6 / len(nulls))
-    allowed = allowed_errors(trials, design.trial.alpha)
-    tops = largest_excesses(plan, nulls, trials, max(allowed + 1, 1), runner)
-    shifts = {name: float(top[allowed]) if allowed >= 0 else FURTHEST for name, top in tops.items()}
+    trials = affordable_trials(plan, runner, 2.5e6 / len(nulls))
+    allowed = int(trials * design.trial.alpha)
+    tops = largest_excesses(plan, nulls, trials, allowed + 1, runner)
+    shifts = {name: float(top[allowed]) for name, top in tops.items()}
     worst = max(shifts, key=lambda name: shifts[name])
     return Threshold(max(shifts[worst], -FURTHEST), trials, worst)
 

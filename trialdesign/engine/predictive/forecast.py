@@ -39,8 +39,13 @@ def plan_remainder(design: Record, state: Record, group: Record, to_max: bool) -
         arms &= ~full
     kept = 1 - design.assumed.dropout
     for arm in range(group.first, group.last):
-        pending = state.results[arm].patients - state.arms[arm].finished
-        prediction.unseen[arm] = np.floor((pending + prediction.joining[arm]) * kept + 0.5 + 1e-9)
+        prediction.unseen[arm] = np.floor(to_come(state, arm) * kept + 0.5 + 1e-9)
+
+
+@inline_kernel
+def to_come(state: Record, arm: int) -> int:
+    """Patients pending or yet to be enrolled."""
+    return state.results[arm].patients - state.arms[arm].finished + state.prediction.joining[arm]
 
 
 @inline_kernel

@@ -9,7 +9,7 @@ import math
 from trialdesign.engine import random, sets
 from trialdesign.engine.jit import Record, inline_kernel, kernel
 from trialdesign.engine.measure import Floats, ask
-from trialdesign.engine.predictive.forecast import judged, succeeding
+from trialdesign.engine.predictive.forecast import judged, succeeding, to_come
 from trialdesign.engine.solver import COUNT, FUTURE, IDENTITY, NO_ARM
 from trialdesign.engine.state import BOUNDARY_SLOTS, Trial
 from trialdesign.engine.summaries import copy_data, new_version
@@ -20,13 +20,44 @@ LOWEST_TOTAL, TOTALS, MASSES = range(3)  # the layout of the solver's answer to 
 @kernel
 def by_summing(trial: Trial, group: Record, condition: Record, asked: int, values: Floats) -> bool:
     """False, with nothing done, if the solver has no predictive distribution to give."""
-    design, state, prediction = trial.design, trial.state, trial.state.prediction
-    arms, control = judged(group, condition, asked), group.control
+    prediction, arms = trial.state.prediction, judged(group, condition, asked)
+    for arm in range(group.first, group.last):
+        prediction.chances[arm] = 0.0
+    if group.control != NO_ARM or trial.design.assumed.dropout == 0:
+        any_arm = _add_chances(trial, group, arms, 1.0)
+    else:
+        any_arm = _over_dropouts(trial, group, arms)
+    for arm in range(group.first, group.last):
+        if sets.holds(asked, arm):
+            values[arm] = any_arm if condition.any_arm else prediction.chances[arm]
+    return not math.isnan(any_arm)
+
+
+@kernel
+def _over_dropouts(trial: Trial, group: Record, arms: int) -> float:
+    """With no control to smooth it, an arm's chance jumps with its final size, so the expected size will not do."""
+    prediction, dropout, none = trial.state.prediction, trial.design.assumed.dropout, 1.0
+    for arm in range(group.first, group.last):
+        awaited = to_come(trial.state, arm)
+        log_mass = awaited * math.log(dropout)
+        for seen in range(awaited + 1 if sets.holds(arms, arm) else 0):
+            prediction.unseen[arm] = seen
+            if log_mass > -30 and math.isnan(_add_chances(trial, group, sets.only(arm), math.exp(log_mass))):
+                return math.nan
+            log_mass += math.log((awaited - seen) / (seen + 1) * (1 - dropout) / dropout)
+        none *= 1 - prediction.chances[arm]
+    return 1 - none
+
+
+@kernel
+def _add_chances(trial: Trial, group: Record, arms: int, weight: float) -> float:
+    """Add each arm's chance at the planned final sizes, times `weight`. Returns that of any arm, or NaN on failure."""
+    design, state, prediction, control = trial.design, trial.state, trial.state.prediction, group.control
     copy_data(design, state, trial.data, prediction.data)
     for arm in range(group.first, group.last):
-        prediction.chances[arm], prediction.reached[arm] = 0.0, -1
+        prediction.reached[arm] = -1
         if sets.holds(arms | sets.only(control), arm) and not _tabulate(trial, arm, arm != control):
-            return False
+            return math.nan
     forecast = Trial(design, state, prediction.data, trial.patients, trial.solve, trial.memory)
     any_arm = 0.0
     for step in range(1 if control == NO_ARM else int(prediction.futures[control, TOTALS])):
@@ -38,13 +69,10 @@ def by_summing(trial: Trial, group: Record, condition: Record, asked: int, value
             if sets.holds(arms, arm):
                 first = _first_success(trial, forecast, group, arm)
                 chance = prediction.futures[arm, MASSES + first] if first < prediction.futures[arm, TOTALS] else 0.0
-                prediction.chances[arm] += mass * chance
+                prediction.chances[arm] += weight * mass * chance
                 none *= 1 - chance
         any_arm += mass * (1 - none)
-    for arm in range(group.first, group.last):
-        if sets.holds(asked, arm):
-            values[arm] = any_arm if condition.any_arm else prediction.chances[arm]
-    return True
+    return any_arm
 
 
 @inline_kernel

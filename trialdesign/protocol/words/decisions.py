@@ -159,6 +159,8 @@ def _notes(condition: Condition, section: Section, design: Design, tried: list[i
         return
     if predictive_is_exact(design):
         yield say("This predictive probability is an exact sum over all possible pending and future outcomes.")
+        if design.control and design.outcome.dropout and design.outcome.missing == "ignore":
+            yield say("It takes each arm to lose its expected number of dropouts.")
         return
     stated = stated_bounds(condition, design.analyses)
     bound = min((stated[index] or 0.0 for index in tried), key=lambda bound: abs(bound - 0.5))
