@@ -10,6 +10,7 @@ from trialdesign.study.planning.variants import field_of, written_designs
 
 LOOKS = "[looks]\noutcomes = [20, 40]\n"
 THOMPSON = '[allocation]\nrule = "thompson"\n'
+EQUAL = '[designs.equal]\nallocation = false\n[designs.equal.efficacy]\nprobability = "better"\n'
 PRIOR = 'prior = { dist = "normal", mean = 0, sd = 0.3 }'
 
 
@@ -26,6 +27,9 @@ def everything():
         (EFFICACY.replace("above", "final") + LOOKS + THOMPSON, "", ("fixed",)),
         (EFFICACY, PRIOR, ("no_borrowing",)),
         (EFFICACY + LOOKS + THOMPSON + "[designs.equal]\nallocation = false", "", ("fixed",)),
+        (EFFICACY + LOOKS + THOMPSON + EQUAL + "above = 0.99", "", ("fixed",)),
+        (EFFICACY + LOOKS + THOMPSON + EQUAL + "above = 0.999\nfinal = 0.97", "", ("fixed", "stopping_only")),
+        (EFFICACY + "[model]\neffect = { mean = 0.3, sd = 0.2 }", "", ("no_borrowing",)),
         (EFFICACY + LOOKS + "[designs.fixed]\nlooks = false\ntrial.max_patients = 80", "", ("fixed_added",)),
     ],
 )

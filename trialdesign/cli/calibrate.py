@@ -30,7 +30,6 @@ def calibrate(
 ) -> None:
     """Find the most lenient efficacy bounds that hold alpha."""
     protocol = load_with(path, settings)
-    planning.check_target(write)
     result = planning.run(
         folder,
         lambda progress: trialdesign.calibrate(
@@ -43,7 +42,8 @@ def calibrate(
             fresh=fresh,
             progress=progress,
         ),
+        write,
+        lambda result: result.protocol if result.reached else None,
     )
-    if "unreachable" in result.statuses.values():
-        raise RunError(f"No bound reaches the target{f', so {write} was not written' if write else ''}.")
-    planning.save(result.protocol, write, settings)
+    if not result.reached:
+        raise RunError("No bound reaches the target.")

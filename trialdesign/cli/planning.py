@@ -26,35 +26,32 @@ OneDesign = Annotated[str, typer.Option("--design", metavar="NAME", help="The de
 MOST_ROWS, LONGEST_WORD = 30, 20
 
 
-def check_target(target: Path | None) -> None:
-    """Before a long run, not after it."""
-    if target:
-        if target.is_dir():
-            raise RequestError(f"--write {target}: this is a folder; name a file.")
-        ensure_writable(target.parent)
-
-
-def run(folder: Path, work: Callable[["Progress"], Result]) -> Result:
-    """Do the work behind a progress bar, write its report, and print its answer."""
-    ensure_writable(folder)
+def run(
+    folder: Path,
+    work: Callable[["Progress"], Result],
+    target: Path | None = None,
+    kept: Callable[[Result], Protocol | None] = lambda _: None,
+) -> Result:
+    """Do the work behind a progress bar, write its report and the protocol `kept` of it, and print its answer."""
+    if target and target.is_dir():
+        raise RequestError(f"--write {target}: this is a folder; name a file.")
+    for place in (folder, target.parent) if target else (folder,):
+        ensure_writable(place)
     with progress_bar() as progress:
         result = work(progress)
         progress("Writing the report", None)
+        from trialdesign.api.planning import write_protocol
         from trialdesign.report.planning.pages import account_of, write
 
         account = account_of(result)
         page = write(account, result, folder)
+        if target and (protocol := kept(result)):
+            write_protocol(protocol, target)
     _print_answer(account.answer)
     out.print(f"\nReport: {page}\nTable:  {page.with_suffix('.csv')}", soft_wrap=True)
-    return result
-
-
-def save(protocol: Protocol, target: Path | None, settings: list[str] | None) -> None:
-    from trialdesign.api.planning import write_protocol
-
     if target:
-        write_protocol(protocol, target)
-        out.print(f"Wrote:  {target}{', with the changes of --set' if settings else ''}", soft_wrap=True)
+        out.print(f"Wrote:  {target}" if kept(result) else f"Not written: {target}", soft_wrap=True)
+    return result
 
 
 def _print_answer(answer: "Answer") -> None:

@@ -46,7 +46,6 @@ def size(
 ) -> None:
     """Find the smallest trial that reaches a power, recalibrating at each size."""
     protocol = load_with(path, settings)
-    planning.check_target(write)
     result = planning.run(
         folder,
         lambda progress: trialdesign.size(
@@ -62,7 +61,8 @@ def size(
             fresh=fresh,
             progress=progress,
         ),
+        write,
+        lambda result: result.protocol,
     )
     if result.protocol is None:
-        raise RunError(f"No size reaches the power{f', so {write} was not written' if write else ''}.")
-    planning.save(result.protocol, write, settings)
+        raise RunError("No size reaches the power.")

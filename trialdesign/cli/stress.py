@@ -38,8 +38,7 @@ def stress(
 ) -> None:
     """Map type I error over the scenarios that a regulator asks about."""
     protocol = load_with(path, settings)
-    planning.check_target(write)
-    result = planning.run(
+    planning.run(
         folder,
         lambda progress: trialdesign.stress(
             protocol,
@@ -54,5 +53,6 @@ def stress(
             fresh=fresh,
             progress=progress,
         ),
+        write,
+        lambda result: result.protocol,
     )
-    planning.save(result.protocol, write, settings)

@@ -64,6 +64,9 @@ def _changes(table: Document, design: Design, factor: float, may_list: bool) -> 
     yield from ((key, scale(value)) for key, scale in scaled if (value := _at(table, key)))
     for trigger, schedule in (table.get("looks") or {}).items():
         yield ("looks", trigger), _looks(schedule, design, time if trigger == "time" else count, may_list)
+    for trigger, scale in (("enrolled", count), ("time", time)):
+        if ends := _at(table, key := ("model", "periods", trigger)):
+            yield key, _looks(ends, design, scale, may_list=False)
     yield from _response_counts(table, design, factor)
 
 

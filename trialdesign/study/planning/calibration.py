@@ -38,6 +38,10 @@ class Calibration:
     confirmation: pd.DataFrame  # CONFIRMATION_COLUMNS; a design's last round is that of its calibrated bounds
     effects: pd.DataFrame  # design, bounds (stated or calibrated), scenario, metric, estimate, mcse
 
+    @property
+    def reached(self) -> bool:
+        return "unreachable" not in self.statuses.values()
+
     def confirmed(self, design: str) -> pd.DataFrame:
         own = self.confirmation[self.confirmation.design == design]
         return own[own["round"] == own["round"].max()]

@@ -14,7 +14,7 @@ from trialdesign.protocol.claims import claiming_rules, experimental_cells
 from trialdesign.protocol.design import Design
 from trialdesign.protocol.extent import arrival
 from trialdesign.protocol.null import null_scenario
-from trialdesign.protocol.priors import Component
+from trialdesign.protocol.priors import Component, component
 from trialdesign.protocol.scenario import Scenario
 from trialdesign.protocol.truth import reference_cell, true_values
 from trialdesign.protocol.words.text import number
@@ -97,10 +97,15 @@ class Stressors:
 
     def _conflict(self) -> Iterator[Case]:
         design, seen = self.design, []
-        for name, arm in design.arms.items():
-            if arm.prior is None or design.outcome.type == "ordinal":
-                continue
-            belief = _belief(design, max(arm_prior(design, name), key=lambda part: part.weight))
+        priors = {
+            name: max(arm_prior(design, name), key=lambda part: part.weight)
+            for name in design.arms_with_priors
+            if design.arms[name].prior
+        }
+        if design.model and design.model.prior:
+            priors["the centre"] = component(design.model.prior)
+        for name, prior in priors.items():
+            belief = _belief(design, prior)
             if belief is None or belief in seen:
                 continue
             seen.append(belief)

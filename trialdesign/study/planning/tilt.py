@@ -27,6 +27,8 @@ def obstacle(design: Design, scenario: Scenario) -> str | None:
     outcome = design.outcome
     if outcome.type == "ordinal":
         return "an ordinal outcome under proportional odds is not of a one-parameter exponential family"
+    if any((scenario.covariate_effects or {}).values()):
+        return "covariates give each patient a truth of their own"
     dispersion = outcome.dispersion if scenario.dispersion is None else scenario.dispersion
     if outcome.type == "count" and (dispersion or not isinstance(outcome.exposure, float)):
         return "counts need to be Poisson with one exposure for all"

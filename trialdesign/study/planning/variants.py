@@ -3,12 +3,20 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
+from scipy import special
+
 from trialdesign.errors import RequestError
 from trialdesign.model.agreement import model_key
 from trialdesign.protocol.bounds import applies
 from trialdesign.protocol.comparator import fixed_design
 from trialdesign.protocol.design import Design, Protocol
+from trialdesign.protocol.joint import Model
 from trialdesign.protocol.scenario import Scenario
+from trialdesign.study.planning.calibration import bound_rows
+from trialdesign.study.thresholds import FURTHEST, shifted
+
+SAME_SHAPE = 0.05  # log odds
 
 
 class Contrast(NamedTuple):
@@ -71,6 +79,8 @@ def _disagreement(first: Protocol, other: Protocol) -> str | None:
     shares = [[(name, each.share) for name, each in design.subgroups.items()] for design in (ours, theirs)]
     if shares[0] != shares[1]:
         return "the subgroups differ"
+    if list(ours.covariates.items()) != list(theirs.covariates.items()):
+        return "the covariates differ"
     worlds = [
         {name: _world(each) for name, each in protocol.scenarios.items() if each.origin == "file"}
         for protocol in (first, other)
@@ -87,6 +97,18 @@ def signature(design: Design) -> dict[str, Any]:
     return design.model_dump(exclude={"name": True, "automatic": True, **labels}, warnings=False)
 
 
+def _alike_once_calibrated(first: Design, second: Design) -> bool:
+    """Whether they differ at most by a shift of the bounds, and by the rounding of those in a file."""
+    if signature(first) == signature(second):
+        return True
+    if signature(shifted(first, 2 * FURTHEST)) != signature(shifted(second, 2 * FURTHEST)):
+        return False
+    pairs = [row[-2:] for row in bound_rows(first, second) if row[-2:] not in ((0, 0), (1, 1))]
+    if not all(0 < bound < 1 for pair in pairs for bound in pair):
+        return False
+    return bool(np.ptp(np.diff(special.logit(pairs or [(0.5, 0.5)]))) < SAME_SHAPE)
+
+
 def field_of(written: dict[str, Design]) -> Field:
     """All get the first design's alpha. A variant is added only if it differs from every design already there."""
     lead = next(iter(written.values()))
@@ -94,7 +116,7 @@ def field_of(written: dict[str, Design]) -> Field:
 
     def place(name: str, variant: Design) -> str:
         for known, design in designs.items():
-            if signature(design) == signature(variant):
+            if _alike_once_calibrated(design, variant):
                 return known
         while name in designs:
             name += "_added"
@@ -128,7 +150,15 @@ def _stops(design: Design) -> bool:
     return any(any(applies(rule, design.analyses)[:-1]) for _, rule in design.rules)
 
 
+def _without_sharing(model: Model | None) -> Model | None:
+    """Adjustments stay, and so does a dose-response curve, which rules may rest on."""
+    if model is None or model.dose_response:
+        return model
+    plain = model.model_copy(update=dict.fromkeys(("effect", "borrow", "prior", "spread")))
+    return plain if plain.adjusts else None
+
+
 def _without_borrowing(design: Design) -> Design:
     arms = {name: arm.model_copy(update={"prior": None}) for name, arm in design.arms.items()}
-    plain = design.model_copy(update={"arms": arms})
+    plain = design.model_copy(update={"arms": arms, "model": _without_sharing(design.model)})
     return design if model_key(plain) == model_key(design) else plain
