@@ -128,6 +128,14 @@ def test_weights_remove_the_bias_of_a_trend(change):
     assert table.coverage[["ipw", "doubly_robust"]].between(0.91, 0.98).all()
 
 
+def test_weighted_intervals_hold_when_an_arm_is_starved():
+    design = protocol(DRIFT)
+    job = Job(Plan(design.designs["proposed"], 1), "s", design.scenarios["s"], 1000)
+    coverage = pd.DataFrame(job_rows(job), columns=COLUMNS).set_index("estimator").coverage
+    assert coverage.posterior < 0.75
+    assert min(coverage.ipw, coverage.doubly_robust) > 0.93
+
+
 def test_a_short_run_still_has_a_null_scenario_and_another():
     truths = {"a": 0.4, "b": 0.5, "null": 0.25, "c": 0.6}
     design = protocol(

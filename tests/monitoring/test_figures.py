@@ -26,7 +26,7 @@ def test_indomethacin_after_ercp(file):
     tails = [beats(drug, control, end) for end in (found.effect_lower, found.effect_upper)]
     assert tails == pytest.approx([0.975, 0.025], abs=1e-5)
     wald = 1.96 * np.sqrt(27 * 268 / 295**3 + 52 * 255 / 307**3)
-    plain = analysis.estimates.iloc[1]
+    plain = analysis.estimates.iloc[0]
     assert [plain.estimate, plain.upper - plain.estimate] == pytest.approx([27 / 295 - 52 / 307, wald], rel=2e-3)
     test = analysis.rerandomisation.iloc[0]
     assert abs(test.p_value - stats.fisher_exact([[27, 268], [52, 255]], "less").pvalue) < 3 * test.mcse
@@ -73,6 +73,19 @@ def test_event_times_count_exposure_to_the_last_contact(file):
         assert analysis.arms.pending.tolist() == [1, 2]
         expected = stats.beta(1.5, 3.5).cdf(16.5 / 27), stats.logrank(*samples, alternative="greater").pvalue
         assert analysis.rules.value.tolist() == pytest.approx(expected, abs=1e-6)
+
+
+def test_a_last_contact_moves_no_one_into_a_later_period(file):
+    change = """
+    outcome = { type = "time_to_event", better = "longer" }
+    accrual = { rate = 1 }
+    model = { periods = { time = [5] } }
+    scenarios.s.truth = { control = { median = 8 }, drug = { median = 9 } }
+    """
+    text = "arm,entry,time,event,lost\ncontrol,0,2,1,\ndrug,1,3,0,{0}\ncontrol,6,1,1,\ndrug,7,1,0,{0}\ndrug,8,9,1,"
+    at_risk, lost = (analyze(protocol(change, "efficacy = false"), file(text.format(word))) for word in ("no", "yes"))
+    assert at_risk.arms.pending.tolist() == [0, 2]
+    assert at_risk.arms.effect[1] == pytest.approx(lost.arms.effect[1], rel=1e-6)
 
 
 def test_a_late_arm_is_compared_with_concurrent_controls(file):

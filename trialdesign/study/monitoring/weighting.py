@@ -35,6 +35,17 @@ class Estimate(NamedTuple):
     error: Floats  # standard
 
 
+class _ArmMean(NamedTuple):
+    mean: Floats
+    influence: Floats  # of each patient on it
+    least_variance: Floats  # what the allocation probabilities imply, whoever got the arm
+
+    @property
+    def logarithm(self) -> "_ArmMean":
+        mean = self.mean
+        return _ArmMean(np.log(mean), self.influence / mean[:, np.newaxis], self.least_variance / mean**2)
+
+
 def empty_sample(trials: int, patients: int, cells: int) -> Sample:
     shape = trials, patients
     by_exit = np.tile(np.arange(patients), (trials, 1))
@@ -92,39 +103,52 @@ def effects(design: Design, sample: Sample, cell: int, control: int | None) -> I
     count = eligible.sum(axis=1)
     with np.errstate(divide="ignore", invalid="ignore"):
         for name, *arms in zip(
-            ESTIMATORS, *(_arm_estimates(sample, each, eligible, width == 2) for each in pair), strict=True
+            ESTIMATORS, *(_arm_estimates(sample, c, eligible, width == 2) for c in pair), strict=True
         ):
             if control is not None and is_ratio(design):
-                arms = [(np.log(mean), influence / mean[:, np.newaxis]) for mean, influence in arms]
-            value, influence = arms[0] if control is None else (arms[0][0] - arms[1][0], arms[0][1] - arms[1][1])
-            error = np.sqrt(np.einsum("ij,ij->i", influence, influence) * count / (count - 1))
+                arms = [arm.logarithm for arm in arms]
+            value = arms[0].mean - sum(arm.mean for arm in arms[1:])
+            influence = arms[0].influence - sum(arm.influence for arm in arms[1:])
+            variance = np.einsum("ij,ij->i", influence, influence) * count / (count - 1)
+            error = np.sqrt(np.fmax(variance, sum(arm.least_variance for arm in arms)))
             defined = np.isfinite(value)
             yield name, Estimate(np.where(defined, value, np.nan), np.where(defined, error, np.nan))
 
 
-def _arm_estimates(
-    sample: Sample, cell: int, eligible: NDArray[np.bool_], two_arms: bool
-) -> Iterator[tuple[Floats, Floats]]:
-    """Each of ESTIMATORS, with every patient's influence on it."""
+def _arm_estimates(sample: Sample, cell: int, eligible: NDArray[np.bool_], two_arms: bool) -> Iterator[_ArmMean]:
+    """Each of ESTIMATORS.
+
+    With two arms, every patient's chance of each is known. Weights common to both then steady the doubly robust
+    estimate (Hadad and others, 2021), and the variance can count the stretches in which an arm got no one.
+    """
     own = eligible & (sample.cell == cell)
     yield _ratio(own * sample.value, own * sample.size)
+    steady, noise = np.ones((1, 1)), np.zeros((1, 1))
+    if two_arms:
+        steady = np.sqrt(sample.share * (1 - sample.share).clip(0))
+        scatter = np.maximum(_scatter(sample, own), _scatter(sample, eligible))  # a starved arm's own is too small
+        chance = np.where(own, sample.share, 1 - sample.share).clip(1e-12)
+        noise = eligible * scatter[:, np.newaxis] / chance
     weight = np.where(own, 1 / sample.share, 0.0)
     values, sizes = weight * sample.value, weight * sample.size
-    yield _ratio(values, sizes)
+    patients = (eligible * sample.size).sum(axis=1)
+    yield _ratio(values, sizes)._replace(least_variance=noise.sum(axis=1) / patients**2)
     balance = np.where(own.any(axis=1, keepdims=True), eligible - weight, np.nan)
-    # With two arms both shares are known, and weights common to the two steady the variance (Hadad and others, 2021).
-    steady = np.sqrt(sample.share * (1 - sample.share).clip(0)) if two_arms else 1.0
-    values, sizes = (
-        values + balance * _forecast(sample, sample.value, cell),
-        sizes + balance * _forecast(sample, sample.size, cell),
-    )
-    yield _ratio(steady * values, steady * sizes)
+    values = steady * (values + balance * _forecast(sample, sample.value, cell))
+    sizes = steady * (sizes + balance * _forecast(sample, sample.size, cell))
+    yield _ratio(values, sizes)._replace(least_variance=(steady**2 * noise).sum(axis=1) / sizes.sum(axis=1) ** 2)
 
 
-def _ratio(values: Floats, sizes: Floats) -> tuple[Floats, Floats]:
+def _scatter(sample: Sample, among: NDArray[np.bool_]) -> Floats:
+    values, sizes = among * sample.value, among * sample.size
+    mean = values.sum(axis=1, keepdims=True) / sizes.sum(axis=1, keepdims=True)
+    return ((values - mean * sizes) ** 2).sum(axis=1) / among.sum(axis=1)
+
+
+def _ratio(values: Floats, sizes: Floats) -> _ArmMean:
     total = sizes.sum(axis=1)
     ratio = values.sum(axis=1) / total
-    return ratio, (values - ratio[:, np.newaxis] * sizes) / total[:, np.newaxis]
+    return _ArmMean(ratio, (values - ratio[:, np.newaxis] * sizes) / total[:, np.newaxis], np.zeros(len(ratio)))
 
 
 def _forecast(sample: Sample, quantity: Floats, cell: int) -> Floats:
