@@ -66,7 +66,7 @@ def test_sums_over_several_arms(better, scope):
     expected = pytest.approx(each if scope == "arm" else [either] * 2, abs=1e-8)
     assert after_look(loaded, *responses(*COUNTS))["measured"][1, 1:3] == expected
     simulated = after_look(loaded, *responses(*COUNTS), summable=False, curtail=False)["measured"][1, 1]
-    assert simulated == within_error(each[0] if scope == "arm" else either, 2000)
+    assert simulated == within_error(each[0] if scope == "arm" else either, 1000)
 
 
 def test_success_now_counts_the_pending_less_dropouts():
@@ -147,7 +147,7 @@ def test_dropouts_counted_as_failures_are_not_lost_twice():
     rest = rules("outcomes = [30]", FINAL)
     loaded = protocol(90, THREE, rest, 'type = "binary"\nbetter = "higher"\ndropout = 0.5\nmissing = "failure"')
     simulated = after_look(loaded, *responses(*COUNTS), summable=False, curtail=False)["measured"][1, 1]
-    assert simulated == within_error(brute_force(COUNTS, (20, 20, 20))[0][0], 2000)
+    assert simulated == within_error(brute_force(COUNTS, (20, 20, 20))[0][0], 1000)
 
 
 @pytest.mark.parametrize("order", [(0, 1, 2), (2, 1, 0), (1, 0, 2)])
@@ -186,4 +186,4 @@ def test_with_a_control_the_expected_dropouts_come_close():
         after_look(loaded, *responses(*COUNTS[:2]), summable=flag, curtail=False)["measured"][1, 1]
         for flag in (True, False)
     )
-    assert drawn == within_error(summed, 2000)
+    assert drawn == within_error(summed, 1000)

@@ -107,7 +107,7 @@ class Condition(Table):
     below: Bound | None = None
     final: float | None = None
     scope: Literal["arm", "trial"] = "arm"  # predictive probabilities
-    draws: Annotated[int, Field(ge=10, le=1_000_000)] = 2_000  # predictive probabilities that have no exact sum
+    draws: Annotated[int, Field(ge=10, le=1_000_000)] = 1_000  # predictive probabilities that have no exact sum
     spending: Spending | None = None  # tests: bounds that spend alpha / sides
     adjust: Literal["none", "bonferroni", "dunnett"] = "none"  # tests: for several experimental arms
 

@@ -4,7 +4,7 @@ import math
 
 from trialdesign.engine.adjustments import adjusted, draw_covariates
 from trialdesign.engine.enrolment import SAME_MOMENT
-from trialdesign.engine.jit import Record, inline_kernel, kernel
+from trialdesign.engine.jit import Record, at, kernel
 from trialdesign.engine.outcomes import draw_outcome, time_to_event
 from trialdesign.engine.random import Key
 from trialdesign.engine.solver import LOST, PENDING, TIME_TO_EVENT
@@ -13,17 +13,14 @@ from trialdesign.engine.world import LUCK, arrival_time
 
 
 @kernel
-def impute_patients(design: Record, state: Record, group: Record, key: Key) -> None:
+def impute_patients(design: Record, state: Record, group: Record, key: Key, enrolled: int) -> None:
     prediction = state.prediction
     world, patients, data = prediction.world, prediction.patients, prediction.data
-    enrolled = _enrol_remainder(state, group)
     for index in range(enrolled):
-        patient = patients[index]
-        if index < state.enrolled:
-            patients[index] = state.patients[index]
-        if patient.seen != PENDING:
+        if index < state.enrolled and state.patients[index].seen != PENDING:
             continue
-        truth = world.truth[patient.arm]
+        patient = patients[index]
+        patient.seen, truth = PENDING, world.truth[at(patient.arm)]
         if design.draws_adjustments:
             if index >= state.enrolled:
                 draw_covariates(world, key, index, patient)
@@ -39,20 +36,23 @@ def impute_patients(design: Record, state: Record, group: Record, key: Key) -> N
         data.now = min(data.now, _time_of_last_event(design, state, enrolled))
     for arm in range(group.first, group.last):
         clear(data.arms[arm])
-    data.enrolled, seen = 0, state.outcomes
-    while data.enrolled < enrolled and patients[data.enrolled].entry <= data.now * SAME_MOMENT:
-        patient = patients[data.enrolled]
-        if patient.seen == PENDING and patient.exit <= data.now * SAME_MOMENT:
+    count, seen, end = 0, state.outcomes, data.now * SAME_MOMENT
+    while count < enrolled and patients[at(count)].entry <= end:
+        patient = patients[at(count)]
+        if patient.seen == PENDING and patient.exit <= end:
             patient.seen, patient.value = (LOST, 0.0) if math.isnan(patient.value) else (seen, patient.value)
             seen += patient.seen != LOST
         include_patient(design.outcome, data, patient)
-        data.enrolled += 1
+        count += 1
+    data.enrolled = count
 
 
-@inline_kernel
-def _enrol_remainder(state: Record, group: Record) -> int:
+@kernel
+def lay_out_patients(state: Record, group: Record) -> int:
     """Patients join evenly at the planned rate, each arm's spread through the whole. Returns the final enrolment."""
     prediction = state.prediction
+    for index in range(state.enrolled):
+        prediction.patients[index] = state.patients[index]
     joining = 0
     for arm in range(group.first, group.last):
         joining += prediction.joining[arm]
@@ -65,7 +65,7 @@ def _enrol_remainder(state: Record, group: Record) -> int:
             chosen = arm if prediction.reached[arm] > prediction.reached[chosen] else chosen
         prediction.reached[chosen] -= joining
         patient = prediction.patients[state.enrolled + order]
-        patient.arm, patient.seen = chosen, PENDING
+        patient.arm = chosen
         patient.entry = state.now + arrival_time(prediction.world, state.enrolled + order + 1.0) - start
     return state.enrolled + joining
 

@@ -7,58 +7,59 @@ from trialdesign.engine.jit import Record, inline_kernel, kernel
 from trialdesign.engine.measure import Floats, ask
 from trialdesign.engine.outcomes import normal
 from trialdesign.engine.predictive.forecast import judged, succeeding
-from trialdesign.engine.predictive.imputation import impute_patients
+from trialdesign.engine.predictive.imputation import impute_patients, lay_out_patients
 from trialdesign.engine.solver import DRAW, DRAW_ADJUSTMENTS, DRAW_SD, DRAW_SHAPE, IDENTITY, NORMAL, ORDINAL
 from trialdesign.engine.state import DRAWS_AT_ONCE, Trial
 from trialdesign.engine.summaries import copy_data
 from trialdesign.engine.world import LUCK
 
-SETTLED = 9.0  # log likelihood ratio against the bound; a wrong early stop has a chance of about exp(−9)
+SETTLED = 7.0  # log likelihood ratio against the bound; each test of it errs with a chance under exp(−7)
 
 
 @kernel
 def by_simulation(trial: Trial, group: Record, condition: Record, bound: float, asked: int, values: Floats) -> None:
     design, state, prediction = trial.design, trial.state, trial.state.prediction
-    arms = judged(group, condition, asked)
     forecast = Trial(design, state, prediction.data, prediction.patients[:], trial.solve, trial.memory)
     stream = random.subkey(state.key, -2 - state.analysis)  # apart from every patient's own numbers
+    by_patient = design.outcome != NORMAL or design.needs_patients
+    enrolled = lay_out_patients(state, group) if by_patient else 0
     for arm in range(group.first, group.last):
         prediction.chances[arm] = 0.0
-    draws = 0
-    while draws < condition.draws:
-        slot = draws % DRAWS_AT_ONCE
+        values[arm] = math.nan if sets.holds(asked, arm) else values[arm]
+    for draw in range(condition.draws):
+        slot = draw % DRAWS_AT_ONCE
         if slot == 0:
-            if draws and design.curtail and _settled(prediction, group, asked, draws, bound):
-                break
-            _draw_parameters(trial, group, stream, draws)
+            asked &= ~_settled(group, values, draw, bound) if draw and design.curtail else -1
+            if asked == 0:
+                return
+            _draw_parameters(trial, group, stream, draw)
         if not _take_parameters(design, prediction, group, slot):
-            break
-        key = random.subkey(stream, 2 * draws + 1)
+            return
+        key = random.subkey(stream, 2 * draw + 1)
         copy_data(design, state, trial.data, prediction.data)
-        if design.outcome == NORMAL and not design.needs_patients:
+        if by_patient:
+            impute_patients(design, state, group, key, enrolled)
+        else:
             for arm in range(group.first, group.last):
                 mean, sd = prediction.world.truth[arm], prediction.world.sd[arm]
                 normal.add_sample(prediction.data.arms[arm], prediction.unseen[arm], mean, sd, key, LUCK * arm)
-        else:
-            impute_patients(design, state, group, key)
-        claimed = succeeding(forecast, group, arms)
+        claimed = succeeding(forecast, group, judged(group, condition, asked))
         for arm in range(group.first, group.last):
-            prediction.chances[arm] += claimed != 0 if condition.any_arm else sets.holds(claimed, arm)
-        draws += 1
-    for arm in range(group.first, group.last):
-        if sets.holds(asked, arm):
-            values[arm] = prediction.chances[arm] / draws if draws else math.nan
+            if sets.holds(asked, arm):
+                prediction.chances[arm] += claimed != 0 if condition.any_arm else sets.holds(claimed, arm)
+                values[arm] = prediction.chances[arm] / (draw + 1)
 
 
 @inline_kernel
-def _settled(prediction: Record, group: Record, arms: int, draws: int, bound: float) -> bool:
+def _settled(group: Record, values: Floats, draws: int, bound: float) -> int:
+    """The arms whose side of the bound is no longer in doubt."""
+    settled = 0
     for arm in range(group.first, group.last):
-        hits, misses = prediction.chances[arm], draws - prediction.chances[arm]
-        evidence = hits * math.log(hits / (draws * bound)) if hits else 0.0
-        evidence += misses * math.log(misses / (draws * (1 - bound))) if misses else 0.0
-        if sets.holds(arms, arm) and evidence < SETTLED:
-            return False
-    return True
+        share = values[arm]
+        evidence = share * math.log(share / bound) if share > 0 else 0.0
+        evidence += (1 - share) * math.log((1 - share) / (1 - bound)) if share < 1 else 0.0
+        settled |= sets.only(arm) if draws * evidence >= SETTLED else 0
+    return settled
 
 
 @kernel
