@@ -52,6 +52,7 @@ def test_the_table_of_responses(run):
     ("words", "message"),
     [
         (["missing.csv"], "cannot be read"),
+        (["patients.csv", "--save-posterior", "patients.csv"], "must end in .nc"),
         (["patients.csv", "--column", "arm"], "as in arm=rx"),
         (["patients.csv", "--column", "age=x"], "reads no column"),
         (["patients.csv", "--as-of", "2024-01-01"], "needs times of entry"),

@@ -82,6 +82,8 @@ def analyze(
 ) -> None:
     """Analyse a real trial's patients by the protocol's own rules, for its monitoring committee."""
     protocol = load_with(path, settings)
+    if posterior and posterior.suffix.lower() != ".nc":  # a slip could otherwise overwrite the patient file
+        raise RequestError(f"--save-posterior {posterior}: the file is netCDF, so its name must end in .nc")
     with progress_bar() as progress:
         from trialdesign.api import monitoring as api
         from trialdesign.cli.monitoring import print_analysis

@@ -65,7 +65,7 @@ def forecast(stepper: Stepper, history: History) -> Forecast:
         each.draws for _, rule in design.rules for each in rule.conditions if each.probability == "success_at_max"
     ]
     cost = 0.1 * design.trial.max_patients + stepper.plan.microseconds / stepper.plan.posteriors
-    draws = int(min(stated[0] if stated else SUCCESS_DRAWS, max(100, FORECAST_MICROSECONDS // cost)))
+    draws = int(min(stated[0] if stated else SUCCESS_DRAWS, max(100, FORECAST_MICROSECONDS // cost // 100 * 100)))
     condition["measure"], condition["draws"] = codes.SUCCESS_AT_MAX, draws
     stepper.state["result"]["simulated_prediction"] = False
     arms = stepper.probe(condition)
