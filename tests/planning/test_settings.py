@@ -1,5 +1,4 @@
 import copy
-import random
 import tomllib
 
 import numpy as np
@@ -72,10 +71,23 @@ def places(value, key=()):
         yield (*key, "new")
 
 
-def test_any_edit_of_the_text_is_that_edit_of_the_tables():
-    chance, document = random.Random(1), tomllib.loads(TEXT)
+DOTTED = """trial.name = "T"
+scenarios.s.truth = { a = 1 }
+scenarios.t.truth.a = 2
+covariates = { age = { sd = 1 } }
+arms.a = {}
+trial.alpha = 0.1
+[designs.d]
+trial.alpha = 0.2
+looks = false
+"""
+
+
+@pytest.mark.parametrize("text", [TEXT, DOTTED], ids=["headings", "dotted"])
+def test_any_edit_of_the_text_is_that_edit_of_the_tables(text):
+    document = tomllib.loads(text)
     for key in places(document):
-        for value in chance.sample([0.25, "word", [1, 2], {"p": {"q": 1}, "r": 2}, [{"p": 1}], None], 3):
+        for value in (0.25, {"p": {"q": 1}, "r": 2}, [{"p": 1}], None):
             holder = expected = copy.deepcopy(document)
             for part in key[:-1]:
                 holder = holder[part]
@@ -87,7 +99,7 @@ def test_any_edit_of_the_text_is_that_edit_of_the_tables():
                 continue
             else:
                 del holder[key[-1]]
-            found = tomllib.loads(edited(TEXT, [(key, value)]))
+            found = tomllib.loads(edited(text, [(key, value)]))
             assert pruned(found) == pruned(expected), (key, value)
 
 

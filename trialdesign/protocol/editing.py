@@ -1,6 +1,8 @@
 """Changing values in the text of a protocol, with its comments and layout kept."""
 
+import tomllib
 from collections.abc import Iterable
+from contextlib import suppress
 from typing import Any
 
 import tomlkit
@@ -18,13 +20,30 @@ def edited(text: str, changes: Iterable[Change]) -> str:
     windows = "\r\n" in text and text.count("\r\n") == text.count("\n")  # tomlkit ends new lines with \n alone
     text = text.replace("\r\n", "\n") if windows else text
     for key, value in changes:
-        document = tomlkit.parse(text)
-        if table := _new_table(document, key, value):
-            text = f"{text.rstrip()}\n\n{table}"
-        else:
-            _change(document, key, value)
-            text = tomlkit.dumps(document)
+        text = _with_change(text, key, value)
     return text.replace("\n", "\r\n") if windows else text
+
+
+def _with_change(text: str, key: Key, value: Any) -> str:
+    """The result is read back, since a misplaced line would be a silently different protocol."""
+    document, intended = tomlkit.parse(text), tomllib.loads(text)
+    _change(intended, key, value)
+    if table := _new_table(document, key, value):
+        text = f"{text.rstrip()}\n\n{table}"
+    else:
+        _change(document, key, value)
+        text = tomlkit.dumps(document)
+    with suppress(tomllib.TOMLDecodeError):
+        if _content(tomllib.loads(text)) == _content(intended):
+            return text
+    raise RequestError(f"{written(key)} cannot be changed in a file of this layout; edit the file instead")
+
+
+def _content(value: Any) -> Any:
+    """Without empty tables, since one that only its keys implied goes with the last of them."""
+    if isinstance(value, dict):
+        return {name: item for name in value if (item := _content(value[name])) != {}}
+    return [_content(item) for item in value] if isinstance(value, list) else value if value == value else "nan"
 
 
 def _new_table(document: Any, key: Key, value: Any) -> str | None:
@@ -61,6 +80,10 @@ def _change(holder: Any, key: Key, value: Any) -> None:
             return
         elif isinstance(holder, AoT) and not isinstance(value, dict):
             raise RequestError(f"{written(key)} is one of a list of tables, so it needs a table")
+        elif isinstance(holder[part], dict) and _is_dotted(holder, part):
+            del holder[part]
+            _add(holder, str(part), _inline(value))
+            return
         else:
             holder[part] = value if _has_heading(holder[part]) and isinstance(value, dict | list) else _inline(value)
             return
@@ -93,6 +116,12 @@ def _nested(key: Key, depth: int, value: Any) -> Any:
         elif part:
             raise RequestError(f"{written(key[:depth])} is not in the file: set the whole of it")
     return value
+
+
+def _is_dotted(holder: Any, name: str | int) -> bool:
+    """Whether a table stands as lines like `name.key = …`, among which tomlkit would put a heading."""
+    item = holder[name]
+    return isinstance(holder, dict) and isinstance(item, Table) and item.is_super_table()
 
 
 def _has_heading(item: Any) -> bool:
