@@ -6,6 +6,7 @@ from scipy import stats
 
 import trialdesign as td
 from tests.planning.helpers import EFFICACY, NORMAL, chance_of_claim, one_arm, two_arms
+from trialdesign.report.planning.pages import account_of
 from trialdesign.study.jobs import without_optional_futility
 from trialdesign.study.planning import calibration
 from trialdesign.study.planning.bounds import find_bounds, path_depends_on_bounds
@@ -158,3 +159,13 @@ def test_the_text_reloads_to_the_calibrated_bounds(name):
         assert reloaded.designs["proposed"].efficacy[0].above[0] == 1
     if name == "heirs":
         assert result.protocol.text.count("efficacy") == 3  # only `once` needed a rule of its own
+
+
+def test_a_false_claim_outside_the_nulls_is_pointed_out():
+    """Borrowing across arms lets the one that works lift the one that does not."""
+    rest = EFFICACY + '[arms.idle]\n[model]\nborrow = "arms"\nspread = 0.05'
+    answer = account_of(
+        td.calibrate(two_arms(rest, 30, NORMAL, (0, "2, idle = 0")), trials=300, settings=["trial.alpha=0.2"])
+    ).answer
+    assert answer.tone == "open"
+    assert "In “works”, the chance that proposed makes a false claim" in answer.sentences[-1]

@@ -100,6 +100,18 @@ def error_text(row: pd.Series) -> str:
     return f"{value} (95% interval {lower} to {upper})"
 
 
+def partial_null_warning(metrics: pd.DataFrame, designs: Mapping[str, Design], names: Mapping[str, str]) -> list[str]:
+    """Bounds are calibrated in the null scenarios, but borrowing can raise the error where only some arms work."""
+    errors = metrics[metrics.metric == "type_1_error"]
+    above = [row for row in errors.itertuples() if row.estimate - 3 * row.mcse > designs[row.design].trial.alpha]
+    return [
+        f"In “{names[row.scenario]}”, the chance that {row.design} makes a false claim is "
+        f"{numbers.percent(row.estimate, row.mcse)}, above alpha. Calibration holds the error only where no claim "
+        "could be true."
+        for row in sorted(above, key=lambda row: -row.estimate)[:1]
+    ]
+
+
 def alpha_line(alpha: float, xs: Iterable[float]) -> Series:
     ends = sorted(xs)
     return Series(palette.REFERENCE, [ends[0], ends[-1]], [alpha, alpha])

@@ -19,6 +19,7 @@ from trialdesign.report.planning.account import (
     labels,
     metric_table,
     options,
+    partial_null_warning,
     scenarios_told,
 )
 from trialdesign.report.tables import Table
@@ -62,11 +63,12 @@ def _answer(result: Calibration, names: dict[str, str]) -> Answer:
     tone: Tone = "good" if set(statuses.values()) == {"calibrated"} else "open"
     headline = f"These bounds hold {alphas.pop() if len(alphas) == 1 else 'each alpha'}"
     headline += f", with {percent(CONFIDENCE)} confidence"
-    if any(_worst(result, name).type_1_error > designs[name].trial.alpha for name in statuses):
+    warning = partial_null_warning(result.effects[result.effects.bounds == "calibrated"], designs, names)
+    if warning or any(_worst(result, name).type_1_error > designs[name].trial.alpha for name in statuses):
         tone = "open"
     if stuck:
         tone, headline = "bad", f"No usable bound holds alpha for {some_of(stuck)}"
-    sentences = [" ".join(_design_sentences(result, name, names)) for name in statuses]
+    sentences = [" ".join(_design_sentences(result, name, names)) for name in statuses] + warning
     changed = [
         name
         for name, design in result.protocol.designs.items()

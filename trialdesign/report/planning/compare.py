@@ -20,6 +20,7 @@ from trialdesign.report.planning.account import (
     labels,
     metric_table,
     options,
+    partial_null_warning,
     scenarios_told,
     share,
 )
@@ -87,7 +88,9 @@ def _answer(result: Comparison, pairs: list[pd.DataFrame], names: dict[str, str]
     errors = sorted(result.searches[name].error.estimate for name in (design, against) if name in result.searches)
     if errors and errors[0] < UNDERSPENT * errors[-1]:
         tone, headline = "open", f"{headline}, but their type I errors could not be made equal"
-    sentences = [" ".join(_terms(result, names)), *(_gain(result, pair) for pair in pairs[1:7])]
+    if warning := partial_null_warning(result.metrics, result.designs, names):
+        tone = "bad" if tone == "bad" else "open"
+    sentences = [" ".join(_terms(result, names)), *warning, *(_gain(result, pair) for pair in pairs[1:7])]
     return Answer(tone, headline, [each for each in sentences if each], _differences(result, pairs[0], names))
 
 
