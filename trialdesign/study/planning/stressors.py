@@ -1,14 +1,13 @@
 """The scenarios that a regulator asks about, each one change away from a null of the protocol."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from scipy import special
-
 from trialdesign.errors import RequestError
+from trialdesign.model.evidence.distributions import from_link, quantiles
 from trialdesign.model.priors import arm_prior
 from trialdesign.protocol.claims import claiming_rules, experimental_cells
 from trialdesign.protocol.design import Design
@@ -23,6 +22,7 @@ from trialdesign.study.planning.shifting import REACH, is_interior, moved_truth,
 
 CONFLICTS = (-4, -3, -2, -1, 1, 2, 3, 4)  # prior standard deviations
 FURTHEST_CONFLICT = 2.0  # log odds or log rate: a weak prior's tails reach truths that no one would plan for
+VAGUE = 1.5  # a prior's SD on the link scale; Beta(1, 1) has about 1.7
 MOST_SINGLED_OUT = 4  # arms, in partial nulls
 
 
@@ -97,13 +97,9 @@ class Stressors:
 
     def _conflict(self) -> Iterator[Case]:
         design, seen = self.design, []
-        priors = {
-            name: max(arm_prior(design, name), key=lambda part: part.weight)
-            for name in design.arms_with_priors
-            if design.arms[name].prior
-        }
+        priors = {name: arm_prior(design, name) for name in design.arms_with_priors if design.arms[name].prior}
         if design.model and design.model.prior:
-            priors["the centre"] = component(design.model.prior)
+            priors["the centre"] = (component(design.model.prior),)
         for name, prior in priors.items():
             belief = _belief(design, prior)
             if belief is None or belief in seen:
@@ -189,15 +185,8 @@ class Stressors:
                 yield self._changed("spread", f"SD × {factor:g} in {words}", {"sd": scaled})
 
 
-def _belief(design: Design, part: Component) -> tuple[float, float] | None:
-    """A prior's centre, and its standard deviation on the link scale. None if it is too vague to conflict."""
-    first, second = part.parameters[:2]
-    if part.family == "beta":
-        centre, spread = first / (first + second), math.sqrt(special.polygamma(1, [first, second]).sum())
-    elif part.family == "gamma":
-        centre, spread = first / second, math.sqrt(special.polygamma(1, first))
-    elif design.outcome.type == "normal":
-        centre, spread = first, second / (design.outcome.sd or 1.0)
-    else:
-        centre, spread = moved_value(design, 0.5 if design.outcome.type == "binary" else 1.0, first), second
-    return (centre, spread) if spread <= 1.5 else None
+def _belief(design: Design, parts: Sequence[Component]) -> tuple[float, float] | None:
+    """A prior's median, and its standard deviation on the link scale. None if it is too vague to conflict."""
+    low, centre, high = quantiles(parts, (0.158655, 0.5, 0.841345))
+    spread = float(high - low) / 2 / (design.outcome.sd or 1.0)
+    return (float(from_link(centre, design.outcome.type)), spread) if spread <= VAGUE else None
