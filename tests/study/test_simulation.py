@@ -138,7 +138,8 @@ def test_verdicts(above, trials, status):
 
 
 def test_the_verdict_ignores_futility_that_does_not_bind():
-    rest = '[looks]\noutcomes = [10]\n[efficacy]\nprobability = "better"\nfinal = 0.95\n[futility]\nprobability = "better"\nbelow = 0.94\n'
+    rest = '[looks]\noutcomes = [10]\n[efficacy]\nprobability = "better"\nfinal = 0.95\n'
+    rest += '[futility]\nprobability = "better"\nbelow = 0.94\n'
     for binding, status in (("false", "exceeds"), ("true", "holds")):
         loaded = protocol(200, {"control": 0, "drug": 0}, f"{rest}binding = {binding}", NORMAL)
         assert simulate(loaded, designs=["proposed"]).verdicts.status.tolist() == [status]

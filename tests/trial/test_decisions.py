@@ -128,7 +128,8 @@ def test_log_rank_has_schoenfeld_power():
 
 
 def test_reversals_after_follow_up():
-    rest = '[accrual]\nrate = 1\nprocess = "even"\n[looks]\noutcomes = [40]\n[efficacy]\nprobability = "better"\nabove = 0.9\nfinal = 0.8'
+    rest = '[accrual]\nrate = 1\nprocess = "even"\n[looks]\noutcomes = [40]\n'
+    rest += '[efficacy]\nprobability = "better"\nabove = 0.9\nfinal = 0.8'
     metrics = Metrics(protocol(200, {"control": 0, "drug": 0}, rest, NORMAL + "\ndelay = 60"), 100_000)
     joint = stats.multivariate_normal(cov=[[1, math.sqrt(0.4)], [math.sqrt(0.4), 1]])
     reversed_ = 0.8 - joint.cdf(stats.norm.ppf([0.9, 0.8]))

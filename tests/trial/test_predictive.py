@@ -120,7 +120,8 @@ def test_event_times_match_a_plain_simulation(trial, events):
 
 
 def test_stopping_early_agrees_with_the_closed_form():
-    rest = '[looks]\noutcomes = [40]\n[efficacy]\nprobability = "better"\nfinal = 0.975\n[futility]\nprobability = "success_at_max"\nbelow = 0.2'
+    rest = '[looks]\noutcomes = [40]\n[efficacy]\nprobability = "better"\nfinal = 0.975\n'
+    rest += '[futility]\nprobability = "success_at_max"\nbelow = 0.2'
     metrics = Metrics(protocol(100, {"control": 0, "drug": 0}, rest, NORMAL), 5000)
     metrics.near(stats.norm.cdf(stats.norm.ppf(0.2) * math.sqrt(0.6) + 1.959964 * math.sqrt(0.4)), "prob_futility")
 

@@ -107,7 +107,8 @@ def test_origin_and_unit_of_a_measurement(origin, unit):
 @pytest.mark.parametrize("unit", [365.25, 1e-3])
 def test_unit_of_time(unit):
     def scaled(unit):
-        outcome = f'type = "time_to_event"\nbetter = "longer"\nfollow_up = {12 * unit}\ndropout = {{ probability = 0.1, by = {12 * unit} }}'
+        outcome = f'type = "time_to_event"\nbetter = "longer"\nfollow_up = {12 * unit}\n'
+        outcome += f"dropout = {{ probability = 0.1, by = {12 * unit} }}"
         medians = truth(f"{{ median = {3 * unit} }}", f"{{ median = {6 * unit} }}")
         return run(outcome, medians, 0.9, looks=f"time = [{20 * unit}, {40 * unit}]", rate=2 / unit, trials=500)
 
