@@ -166,7 +166,8 @@ def test_a_default_run_checks_its_solver():
 
 @pytest.mark.pymc
 def test_nuts_drives_the_same_loop_to_the_same_place():
-    rest = '[allocation]\nrule = "thompson"\nmin = 0.2\n[looks]\noutcomes = [20]\n[efficacy]\nprobability = "better"\nabove = 0.999'
+    rest = '[allocation]\nrule = "thompson"\nmin = 0.2\n[looks]\noutcomes = [20]\n'
+    rest += '[efficacy]\nprobability = "better"\nabove = 0.999'
     loaded = protocol(30, {"control": 0.3, "drug": 0.5}, rest)
     exact, nuts = (
         simulate(loaded, trials=2, designs=["proposed"], scenarios=["s"], solver=name) for name in ("exact", "nuts")
