@@ -1,11 +1,12 @@
 """The main job, from Python."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from trialdesign.errors import RequestError
+from trialdesign.model.own import ModelSource, with_own_model
 from trialdesign.protocol import Protocol, parse
 from trialdesign.protocol.settings import load_with, with_settings
 from trialdesign.report.files import as_text, csv_bytes, write_atomically
@@ -43,6 +44,7 @@ def simulate(
     scheduler: str | None = None,
     fresh: bool = False,
     solver: str = "auto",
+    model: ModelSource | None = None,
     check: bool = True,
     progress: Progress = quiet,
 ) -> Results:
@@ -51,11 +53,18 @@ def simulate(
     `settings` change keys of the protocol, as in ["trial.max_patients=300"]. With `scheduler`, the address of a Dask
     scheduler, its workers run the trials. A long run keeps its finished batches and reuses them, unless `fresh`.
 
+    `model` is your own PyMC model: a function of `ModelData`, or a Python file that defines one as `model`.
     With `check`, the solver is held to the design's PyMC model, and a disagreement raises `SolverDisagreement`.
     """
     protocol = as_protocol(protocol, settings)
+    protocol = protocol if model is None else with_own_model(protocol, model)
     chosen = select(protocol, designs, scenarios, trials, seed)
-    return simulation.simulate(protocol, chosen, Runner(jobs, progress, scheduler, fresh), solver, check)
+    own = any(design.own_model for design in chosen.designs.values())
+    if model is not None and not own:
+        raise RequestError("Your own model would have no effect: none of the designs chosen uses it.")
+    if own and scheduler is not None:
+        raise RequestError("Your own model runs on this machine only, so it does not go with --scheduler.")
+    return simulation.simulate(protocol, chosen, Runner(jobs, progress, scheduler, fresh or own), solver, check)
 
 
 def write_report(results: Results, folder: str | PathLike[str] = "reports", name: str | None = None) -> Path:
@@ -109,6 +118,8 @@ def pymc_model(
     arms: Sequence[str] = (),
     outcomes: Sequence[float | str | None] = (),
     exposures: Sequence[float] | None = None,
+    entries: Sequence[float] | None = None,
+    covariates: Mapping[str, Sequence[float]] | None = None,
 ) -> "pm.Model":
     """The design's PyMC model, whose posterior drives its allocation and decisions.
 
@@ -118,6 +129,6 @@ def pymc_model(
     from trialdesign.model.definition import build_model
 
     chosen = pick("design", as_protocol(protocol).designs, design)[design]
-    return build_model(
-        chosen, dataset_from_outcomes(chosen, arms, outcomes, exposures) if len(arms) or len(outcomes) else None
-    )
+    if not (len(arms) or len(outcomes)):
+        return build_model(chosen)
+    return build_model(chosen, dataset_from_outcomes(chosen, arms, outcomes, exposures, "data", entries, covariates))

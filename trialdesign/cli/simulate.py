@@ -1,5 +1,6 @@
 import tempfile
 from collections.abc import Iterable
+from dataclasses import replace
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
@@ -20,6 +21,7 @@ UNITS = ((86_400, "days"), (3_600, "hours"), (60, "minutes"), (1, "seconds"))
 class SolverName(StrEnum):
     auto = "auto"
     exact = "exact"
+    nested = "nested"
     laplace = "laplace"
     nuts = "nuts"
 
@@ -42,6 +44,10 @@ def simulate(
     solver: Annotated[
         SolverName, typer.Option(help="How posteriors are computed; nuts is very slow.")
     ] = SolverName.auto,
+    model: Annotated[
+        Path | None,
+        typer.Option("--model", metavar="FILE", help="Run this Python file, and analyse by its PyMC model."),
+    ] = None,
     no_check: Annotated[bool, typer.Option("--no-check", help="Skip the check of the solver against PyMC.")] = False,
 ) -> None:
     """Simulate each design in each scenario, and write the report."""
@@ -52,11 +58,13 @@ def simulate(
         from trialdesign import api
         from trialdesign.api.simulation import export_trials
         from trialdesign.cli.comparison import print_comparison
+        from trialdesign.model.own import with_own_model
 
         _check_outputs(path, outputs.values())
-        if solver == SolverName.nuts:
+        protocol = protocol if model is None else with_own_model(protocol, model)
+        if model or solver == SolverName.nuts:
             progress("Timing one NUTS fit", None)
-            _announce_nuts(protocol, designs, scenarios, trials)
+            _announce_nuts(protocol, designs, scenarios, trials, own_only=solver != SolverName.nuts)
         results = api.simulate(
             protocol,
             trials=trials,
@@ -91,12 +99,16 @@ def _check_outputs(protocol: Path, outputs: Iterable[Path]) -> None:
 
 
 def _announce_nuts(
-    protocol: Protocol, designs: list[str] | None, scenarios: list[str] | None, trials: int | None
+    protocol: Protocol, designs: list[str] | None, scenarios: list[str] | None, trials: int | None, own_only: bool
 ) -> None:
     from trialdesign.study.selection import select
     from trialdesign.study.simulation import nuts_workload
 
-    fits, seconds = nuts_workload(select(protocol, designs, scenarios, trials))
+    chosen = select(protocol, designs, scenarios, trials)
+    by_nuts = {name: design for name, design in chosen.designs.items() if design.own_model or not own_only}
+    if not by_nuts:
+        raise RequestError("--model would have no effect: none of the designs chosen uses it.")
+    fits, seconds = nuts_workload(replace(chosen, designs=by_nuts))
     size, unit = next((size, unit) for size, unit in UNITS if seconds >= 2 * size or size == 1)
     err.print(
         f"NUTS refits the model at every analysis: up to {fits:,} fits, which will take up to about "

@@ -69,6 +69,8 @@ class SolverDisagreement(RunError):
 def model_key(design: Design) -> Hashable:
     """Equal for designs that have the same model, whatever their rules."""
     outcome = design.outcome
+    if design.own_model:
+        return design.own_model
     if outcome.type == "ordinal":
         return outcome.type, design.cells, outcome.categories
     priors = tuple(arm_prior(design, arm) for arm in design.arms)

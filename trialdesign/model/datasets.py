@@ -51,11 +51,18 @@ def dataset_from_outcomes(
     return Dataset(label, data, patients)
 
 
-def analysed_rows(dataset: Dataset) -> NDArray[np.intp]:
-    """The patients whom the analysis covers, whether or not their outcome is known."""
-    rows = np.arange(dataset.data["enrolled"])
-    summaries = dataset.data["arms"][dataset.patients["arm"][rows]]
-    return rows[(summaries["first"] <= rows) & (rows < summaries["last"])]
+def analysed_patients(design: Design, dataset: Dataset) -> tuple[NDArray[np.intp], NDArray[np.void]]:
+    """Those who inform the analysis, and their rows in the table. Nothing that lies in the future is left in them."""
+    data, rows = dataset.data, np.arange(dataset.data["enrolled"])
+    patients = dataset.patients[rows]
+    summaries, informs = data["arms"][patients["arm"]], patients["seen"] >= max(data["oldest"], 0)
+    if design.outcome.type == "time_to_event":
+        patients["value"][~informs] = 0.0
+        pending = patients["seen"] == PENDING
+        patients["exposure"][pending] = data["now"] - patients["entry"][pending]
+        informs = patients["exposure"] > 0
+    kept = informs & (summaries["first"] <= rows) & (rows < summaries["last"])
+    return rows[kept], patients[kept]
 
 
 def no_data(design: Design) -> Dataset:

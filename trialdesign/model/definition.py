@@ -7,12 +7,15 @@ from trialdesign.model.agreement import Dataset
 from trialdesign.model.datasets import no_data
 from trialdesign.model.independent import INDEPENDENT
 from trialdesign.model.joint import JOINT
+from trialdesign.model.own_structure import OWN
 from trialdesign.model.proportional_odds import PROPORTIONAL_ODDS
 from trialdesign.model.structure import ARM, LINK, PARAMETER, Structure
 from trialdesign.protocol.design import Design
 
 
 def structure_of(design: Design) -> Structure:
+    if design.own_model:
+        return OWN
     if design.model:
         return JOINT
     return PROPORTIONAL_ODDS if design.outcome.type == "ordinal" else INDEPENDENT
@@ -23,7 +26,9 @@ def build_model(design: Design, dataset: Dataset | None = None) -> pm.Model:
     kind, structure = design.outcome.type, structure_of(design)
     dataset = dataset or no_data(design)
     # With no parent, a model that the caller has open stays as it is. The link scale keeps every value in bounds.
-    with pm.Model(coords={ARM: [cell.name for cell in design.cells]}, check_bounds=False, model=None) as model:
+    with pm.Model(
+        coords={ARM: [cell.name for cell in design.cells]}, check_bounds=bool(design.own_model), model=None
+    ) as model:
         link = pm.Deterministic(LINK, structure.define(design, structure.values(design, dataset)), dims=ARM)
         inverse = {"binary": pt.sigmoid, "normal": pt.identity}.get(kind, pt.exp)
         pm.Deterministic(PARAMETER, inverse(link), dims=ARM)

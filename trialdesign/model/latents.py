@@ -107,7 +107,7 @@ def _levels(model: Model, design: Design) -> list[Latent]:
     if design.arms_with_priors:
         prior, sets = arm_prior(design, design.reference), _table(design)
     else:
-        prior, sets = components(model.prior, outcome), _sharing(model, design)
+        prior, sets = components(model.centre_prior(outcome), outcome), _sharing(model, design)
     return [Latent(prior, dict.fromkeys(cells.tolist(), 1.0), True) for cells in sets]
 
 

@@ -50,14 +50,14 @@ def prior_term(part: Component) -> tuple[int, float, float, float, float]:
     raise ValueError(f"A joint model takes no {part.family} prior.")
 
 
-def fill_strata(strata: Record, hyperprior: Spread | Ed50 | None, choices: int, outcome: Outcome) -> None:
+def fill_strata(strata: Record, hyperprior: Spread | Ed50 | None, choices: int, design: Design) -> None:
     strata["choices"], strata["step"], strata["largest_share"] = choices, 0.4, 0.45
     match hyperprior:
         case HalfNormal(scale=scale):
             strata["prior"], strata["first"], strata["reach"] = ladders.HALF_NORMAL, scale, 2 * scale
         case InverseGamma(shape=shape, scale=scale):
             strata["prior"], strata["first"], strata["second"] = ladders.INVERSE_GAMMA, shape, scale
-            strata["start"], strata["reach"] = math.log(scale / gammainccinv(shape, 1e-9)) / 2, unit_sd(outcome)
+            strata["start"], strata["reach"] = math.log(scale / gammainccinv(shape, 1e-9)) / 2, unit_sd(design.outcome)
             strata["step"] = min(0.35, 0.5 / math.sqrt(shape))
         case Ed50(median=median, sd=sd):
             # Given the ED50 a low dose is pinned to the others, so the rungs must be close.
@@ -66,6 +66,15 @@ def fill_strata(strata: Record, hyperprior: Spread | Ed50 | None, choices: int, 
             strata["step"], strata["largest_share"] = min(sd, 1.0) / 2.5, 0.25
         case _:
             strata["prior"], strata["first"], strata["step"] = ladders.FIXED, hyperprior or 1.0, 1.0
+    strata["bend_share"] = 1.0
+    if _sets_margins_within_a_hierarchy(design):  # such a probability changes fast as the spread passes the margin
+        strata["bend_share"], strata["step"] = 0.2, strata["step"] * 0.6
+
+
+def _sets_margins_within_a_hierarchy(design: Design) -> bool:
+    equates = any(each.probability == "equivalent" for _, rule in design.rules for each in rule.conditions)
+    replaces = any(rule.then == "replace_control" for rule in design.efficacy)
+    return bool(design.model and design.model.borrow == "arms") and (replaces or (equates and not design.control))
 
 
 def fill_periods(record: Record, design: Design) -> None:

@@ -1,24 +1,28 @@
-"""The solver for cells that are independent given a hub and a spread. What it cannot tabulate, it hands to NUTS."""
+"""The solver for cells that are independent given a hub and a spread. What it cannot tabulate, goes to `laplace`."""
 
+import threading
+
+import numba
 import numpy as np
 from numpy.typing import NDArray
 
-from trialdesign.engine import draws
 from trialdesign.engine.jit import Record, compiled
 from trialdesign.engine.joint.nested.answers import answer
 from trialdesign.engine.joint.nested.fit import fit, read_data
 from trialdesign.engine.joint.nested.layout import ROW, STATE, Star
 from trialdesign.engine.joint.nested.peaks import log_density
 from trialdesign.engine.laplace import Floats
-from trialdesign.engine.solver import NO_ARM, SOLVE, Solver
+from trialdesign.engine.solver import NO_ARM, PATIENT, SOLVE, Solver
 from trialdesign.model.latents import latents_of
 from trialdesign.model.lowering import LOG_DENSITY, fill_family, fill_strata, prior_term
-from trialdesign.model.nuts import RESCUE_DRAWS, refit, register, store_for
+from trialdesign.model.nuts import array_at, register, registered
+from trialdesign.model.regression import regression_solver
 from trialdesign.protocol.base import Table
 from trialdesign.protocol.design import Design
 
 _STATE_SIZE = STATE.itemsize
-_POOL = 1 << 14  # numbers, for each cell and component
+_POOL = 1 << 15  # numbers, for each cell and component
+_fallbacks = threading.local()
 
 
 def suits(design: Design) -> bool:
@@ -29,9 +33,26 @@ def suits(design: Design) -> bool:
     return not design.subgroups or (model.borrow == "subgroups" and len(design.arms) == 1)
 
 
+def _delegate_at(
+    owner: int, data: Record, patients_at: tuple[int, int], query: Record, out_at: tuple[int, int]
+) -> None:
+    """Each thread has its own `laplace` solvers, which compile only if they are ever needed."""
+    solvers = vars(_fallbacks).setdefault("solvers", {})
+    if owner not in solvers:
+        solvers[owner] = regression_solver(registered(owner)[0])
+    solver = solvers[owner]
+    solver.solve(solver.memory, data, array_at(patients_at, PATIENT), query, array_at(out_at, np.float64))
+
+
+@numba.njit(_nrt=False)  # apart from `solve`, for the same reason as `refit`
+def _delegate(owner: int, data: Record, patients: Record, query: Record, out: Floats) -> None:
+    patients_at, out_at = (patients.ctypes.data, len(patients)), (out.ctypes.data, len(out))
+    with numba.objmode():
+        _delegate_at(owner, data, patients_at, query, out_at)
+
+
 def _solve(memory: NDArray[np.uint8], data: Record, patients: Record, query: Record, out: Floats) -> None:
-    state = memory[:_STATE_SIZE].view(STATE)[0]
-    numbers, store = memory[_STATE_SIZE : state.store].view(np.float64), memory[state.store :]
+    state, numbers = memory[:_STATE_SIZE].view(STATE)[0], memory[_STATE_SIZE:].view(np.float64)
     work = numbers[: 3 * state.cells * ROW].reshape((3 * state.cells, ROW))
     star = Star(state, numbers[work.size :], work)
     if query.quantity == LOG_DENSITY:
@@ -40,26 +61,22 @@ def _solve(memory: NDArray[np.uint8], data: Record, patients: Record, query: Rec
         out[0] = log_density(state, query.control, query.shift, out)
         return
     if state.version != data.version:
-        state.version, state.rescued = 0, not fit(star, data)
-        if state.rescued:
-            refit(store, data, patients, 0, RESCUE_DRAWS)
-        state.version = data.version
-    if state.rescued:
-        draws.answer(draws.stored_draws(draws.open_store(store)), query, out)
-    else:
+        state.tabulated, state.version = fit(star, data), data.version
+    if state.tabulated:
         answer(star, data, query, out)
+    else:
+        _delegate(state.owner, data, patients, query, out)
 
 
 def nested_solver(design: Design) -> Solver:
     model, latents, cells = design.model, latents_of(design), len(design.cells)
     assert model is not None
     prior, effect = latents.each[0].prior, model.effect_prior(design.outcome)
-    store_at = _STATE_SIZE + 8 * (3 * cells * ROW + _POOL * (cells + 2) * min(len(prior), 4))
-    memory = np.concatenate([np.zeros(store_at, np.uint8), store_for(design, RESCUE_DRAWS, register(design, 0))])
+    memory = np.zeros(_STATE_SIZE + 8 * (3 * cells * ROW + _POOL * (cells + 2) * min(len(prior), 4)), np.uint8)
     state = memory[:_STATE_SIZE].view(STATE)[0]
     fill_family(state["family"], design.outcome)
-    fill_strata(state["strata"], latents.hyperprior or effect.sd, len(prior), design.outcome)
-    state["cells"], state["store"], state["control"] = cells, store_at, NO_ARM
+    fill_strata(state["strata"], latents.hyperprior or effect.sd, len(prior), design)
+    state["cells"], state["owner"], state["control"] = cells, register(design, 0), NO_ARM
     if design.control:
         state["control"], state["effect_mean"] = list(design.arms).index(design.control), effect.mean
         state["effect_sd"] = effect.sd if model.borrow else 0.0

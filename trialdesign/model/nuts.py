@@ -4,10 +4,11 @@ import ctypes
 import threading
 import time
 from collections.abc import Hashable
+from typing import Any
 
 import numba
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 from trialdesign.engine.draws import Store, answer, new_store, open_store, stored_draws
 from trialdesign.engine.jit import Record, compiled
@@ -37,6 +38,10 @@ def register(design: Design, seed: int) -> int:
         return place
 
 
+def registered(place: int) -> tuple[Design, int]:
+    return _owners[place]
+
+
 def store_for(design: Design, capacity: int, owner: int, subgroups: int | None = None) -> NDArray[np.uint8]:
     """Room for draws of every subgroup, or of so many."""
     outcome, arms = design.outcome, len(design.arms)
@@ -57,22 +62,24 @@ def _keep(store: Store, link: NDArray[np.float64], nuisance: NDArray[np.float64]
     header["count"] = count
 
 
-def _bytes_at(address: int, size: int) -> NDArray[np.uint8]:
-    return np.frombuffer((ctypes.c_uint8 * size).from_address(address), np.uint8)
+def array_at(place: tuple[int, int], dtype: DTypeLike) -> NDArray[Any]:
+    """Python can reach the arrays of compiled code only by their address and length."""
+    address, length = place
+    return np.frombuffer((ctypes.c_uint8 * (length * np.dtype(dtype).itemsize)).from_address(address), dtype)
 
 
 def _refit_at(store_at: tuple[int, int], data: Record, patients_at: tuple[int, int], subgroup: int, draws: int) -> None:
-    """Called from compiled code, whose arrays Python can reach only by their address and length."""
     from trialdesign.model.sampler import sampler_for
 
-    store = open_store(_bytes_at(*store_at))
-    patients = _bytes_at(patients_at[0], patients_at[1] * PATIENT.itemsize).view(PATIENT)
-    design, seed = _owners[store.header[0]["owner"]]
+    store = open_store(array_at(store_at, np.uint8))
+    patients = array_at(patients_at, PATIENT)
+    design, seed = registered(store.header[0]["owner"])
     sampler = sampler_for(design)
     with sampler.lock:
         values = sampler.load(Dataset("", data, patients))
         key = root_key(seed, *(value.tobytes() for value in values.values()))
-        fit = sampler.fit(1, draws, np.random.default_rng(key))
+        rng = np.random.default_rng(key)
+        fit = sampler.sound_fit(draws, rng) if design.model or design.own_model else sampler.fit(1, draws, rng)
     _keep(store, fit.link, fit.nuisance, subgroup)
 
 

@@ -58,7 +58,7 @@ def regression_solver(design: Design) -> Solver:
     state["peaks_at"], state["store"], state["width"] = peaks_at, store_at, len(design.arms)
     fill_family(state["family"], design.outcome)
     fill_periods(state["periods"], design)
-    fill_strata(state["strata"], latents.hyperprior, latents.choices, design.outcome)
+    fill_strata(state["strata"], latents.hyperprior, latents.choices, design)
     _fill_latents(state, latents)
     state["edges"][: latents.pieces + 1] = hazard_edges(design)
     state["adjusted"][: latents.covariates] = design.adjusted_covariates

@@ -2,9 +2,8 @@
 
 import numpy as np
 
-from trialdesign.engine.solver import PENDING
 from trialdesign.model.agreement import Dataset
-from trialdesign.model.datasets import analysed_rows
+from trialdesign.model.datasets import analysed_patients
 from trialdesign.model.latents import Latents
 from trialdesign.model.lowering import hazard_edges
 from trialdesign.model.structure import Values
@@ -14,24 +13,19 @@ from trialdesign.protocol.joint import period_ends
 
 def regression_rows(design: Design, latents: Latents, dataset: Dataset) -> Values:
     """`terms` has a column for each output, and a row's link is their sum by it. The first row is empty."""
-    model, places = design.model, analysed_rows(dataset)
+    model, (places, patients) = design.model, analysed_patients(design, dataset)
     assert model is not None
-    patients = dataset.patients[places]
-    known = patients["seen"] >= max(dataset.data["oldest"], 0)
     period = np.zeros(len(places), int)
     if model.periods:
         clock = patients["entry"] * (1 + 1e-10) if model.periods.time else places
         period = np.searchsorted(period_ends(model.periods, design.trial.max_patients), clock, side="right")
-    value = np.where(known, patients["value"], 0.0)
+    who, piece = np.arange(len(places)), np.zeros(len(places), int)
+    value, exposure = patients["value"], patients["exposure"]
     if design.outcome.type == "time_to_event":
-        time = np.where(patients["seen"] == PENDING, dataset.data["now"] - patients["entry"], patients["exposure"])
         edges = np.array(hazard_edges(design))
-        who, piece = np.nonzero(time[:, None] > edges[:-1])
-        exposure = np.minimum(time[who], edges[piece + 1]) - edges[piece]
-        value = value[who] * (time[who] <= edges[piece + 1])
-    else:
-        who, piece = np.flatnonzero(known), np.zeros(known.sum(), int)
-        exposure, value = patients["exposure"][who], value[who]
+        who, piece = np.nonzero(exposure[:, None] > edges[:-1])
+        value = value[who] * (exposure[who] <= edges[piece + 1])
+        exposure = np.minimum(exposure[who], edges[piece + 1]) - edges[piece]
     covariates = patients["covariates"][who][:, design.adjusted_covariates]
     own = [np.eye(latents.cells)[patients["arm"][who]], np.eye(latents.periods)[period[who]], covariates]
     terms, row = np.unique(np.hstack([*own, np.eye(latents.pieces)[piece]]), axis=0, return_inverse=True)

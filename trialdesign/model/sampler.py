@@ -18,8 +18,10 @@ with quietly():
     from pytensor.graph.replace import vectorize_graph
 
 from trialdesign.engine.draws import FAR
+from trialdesign.errors import RunError
 from trialdesign.model.agreement import Dataset, model_key
 from trialdesign.model.definition import build_model, structure_of
+from trialdesign.model.diagnostics import diagnose
 from trialdesign.model.jumps import Jump
 from trialdesign.model.structure import ADJUSTMENTS, CUTPOINTS, LINK, SD, UNBOUNDED, Array, Values
 from trialdesign.protocol.design import Design
@@ -28,6 +30,18 @@ _TUNE = 150  # once for all chains: the model is already standardised
 _BURN_IN = 20  # each further chain's, from a start of its own
 _SHORT_STEP = 0.2  # in posterior SDs
 _MAX_DEPTH = 6  # bounds the cost of a posterior on which NUTS is lost anyway
+
+
+class Effort(NamedTuple):
+    tune: int
+    depth: int
+    acceptance: float
+
+
+# Each is tried in turn where draws must be sound. A user's model is not standardised, and starts at the second.
+_EFFORTS = (Effort(_TUNE, _MAX_DEPTH, 0.8), Effort(500, 10, 0.9), Effort(2_000, 10, 0.99))
+_MOST_DIVERGENT = 0.01  # of the draws
+_LEAST_ESS = 100
 
 
 class Fit(NamedTuple):
@@ -70,10 +84,28 @@ class Sampler:
             self._model[name].set_value(value)
         return self._values
 
-    def fit(self, chains: int, draws: int, rng: np.random.Generator) -> Fit:
+    def sound_fit(self, draws: int, rng: np.random.Generator) -> Fit:
+        """One chain whose diagnostics pass, or RunError."""
+        for effort in range(bool(self._design.own_model), len(_EFFORTS)):
+            thinning = 4 if effort == len(_EFFORTS) - 1 else 1
+            fit = self.fit(1, draws * thinning, rng, effort)
+            with quietly():
+                ess = diagnose(fit.link.T.reshape(2, -1, len(fit.link))[..., np.ptp(fit.link, axis=1) > 0], 0).ess_bulk
+            if (ess or 0) >= _LEAST_ESS and fit.divergences <= _MOST_DIVERGENT * draws * thinning:
+                return Fit(
+                    fit.free[:, ::thinning], fit.link[:, ::thinning], fit.nuisance[:, ::thinning], fit.divergences
+                )
+        raise RunError(
+            f'NUTS cannot sample the model of design "{self._design.name}" on the data of one analysis: after long '
+            f"tuning, {fit.divergences:,} of {fit.link.shape[1]:,} draws diverge, and they are worth {ess or 0:,.0f} "
+            "independent ones. Firmer priors, a later first look, or in your own model a non-centred form, may help."
+        )
+
+    def fit(self, chains: int, draws: int, rng: np.random.Generator, effort: int | None = None) -> Fit:
         """`draws` are each chain's."""
+        effort = bool(self._design.own_model) if effort is None else effort
         with np.errstate(all="ignore"):
-            free, divergences = self._run(chains, draws, rng)
+            free, divergences = self._run(chains, draws, rng, _EFFORTS[effort])
             link, nuisance = self.derived(free.reshape(-1, self.size))
         if UNBOUNDED in self._values:
             link = link * np.where(self._values[UNBOUNDED], FAR, 1.0)[:, None]
@@ -87,9 +119,11 @@ class Sampler:
         rows = np.concatenate([output.reshape(len(points), -1).T for output in outputs])
         return rows[: len(self._design.cells)], rows[len(self._design.cells) :]
 
-    def _run(self, chains: int, draws: int, rng: np.random.Generator) -> tuple[Array, int]:
-        point, step = self._start.data, self._step(rng)
-        count = _TUNE + chains * (_BURN_IN + draws)
+    def _run(self, chains: int, draws: int, rng: np.random.Generator, effort: Effort) -> tuple[Array, int]:
+        point, step = self._start.data, self._step(rng, effort)
+        if not np.isfinite(self.density(point)[0]):
+            raise RunError(f'The model of design "{self._design.name}" gives the data of one analysis no probability.')
+        count = effort.tune + chains * (_BURN_IN + draws)
         blocks = self._structure.blocks(self._design, self._values)
         jumps = [Jump(block, self.density, point, count, rng) for block in blocks if block.awkward]
 
@@ -104,7 +138,7 @@ class Sampler:
                 divergences += stats["diverging"]
             return path, divergences
 
-        tuned, _ = advance(point, _TUNE)
+        tuned, _ = advance(point, effort.tune)
         step.stop_tuning()
         if step.step_adapt.current(False) < _SHORT_STEP:  # one narrow mode or steep wall slows every coordinate
             jumps += [Jump(block, self.density, tuned[-1], count, rng) for block in blocks if not block.awkward]
@@ -114,9 +148,9 @@ class Sampler:
 
     def _scattered(self, tuned: Array, rng: np.random.Generator) -> Array:
         """Each coordinate from a different step of tuning, so that no chain starts on another's path."""
-        return tuned[rng.integers(_TUNE // 3, _TUNE, self.size), np.arange(self.size)]
+        return tuned[rng.integers(len(tuned) // 3, len(tuned), self.size), np.arange(self.size)]
 
-    def _step(self, rng: np.random.Generator) -> pm.NUTS:
+    def _step(self, rng: np.random.Generator, effort: Effort) -> pm.NUTS:
         for_momentum, for_tree = rng.spawn(2)
         return pm.NUTS(
             model=self._model,
@@ -124,8 +158,9 @@ class Sampler:
             initial_point=self._initial,
             potential=QuadPotentialDiagAdapt(self.size, self._start.data, np.ones(self.size), 10, rng=for_momentum),
             step_scale=1.0,
-            max_treedepth=_MAX_DEPTH,
-            early_max_treedepth=_MAX_DEPTH,
+            target_accept=effort.acceptance,
+            max_treedepth=effort.depth,
+            early_max_treedepth=effort.depth,
             rng=for_tree,
         )
 

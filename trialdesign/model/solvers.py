@@ -8,6 +8,7 @@ from trialdesign.model.exact import exact_solver
 from trialdesign.model.laplace import laplace_solver
 from trialdesign.model.nested import nested_solver, suits
 from trialdesign.model.nuts import nuts_solver
+from trialdesign.model.own import definition_of
 from trialdesign.model.regression import regression_solver
 from trialdesign.protocol.design import Design
 
@@ -19,13 +20,17 @@ def _fast_solver(design: Design) -> tuple[str, Callable[[Design], Solver]]:
 
 
 def fast_solver_name(design: Design) -> str:
-    return _fast_solver(design)[0]
+    return "nuts" if design.own_model else _fast_solver(design)[0]
 
 
 def choose_solver(design: Design, name: str, seed: int) -> Solver:
     """`name` is "auto", "nuts", or that of the fast solver which "auto" picks for this design."""
     fast, build = _fast_solver(design)
-    if name == "nuts":
+    if design.own_model:
+        definition_of(design.own_model)
+        if name not in ("auto", "nuts"):
+            raise RequestError(f"The solver {name!r} cannot analyse your own model: use auto or nuts.")
+    if name == "nuts" or design.own_model:
         return nuts_solver(design, seed)
     if name not in ("auto", fast):
         raise RequestError(f"The solver {name!r} cannot analyse design {design.name!r}: use auto, {fast} or nuts.")

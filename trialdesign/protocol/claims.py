@@ -83,7 +83,7 @@ def predictive_is_exact(design: Design) -> bool:
     concurrent = design.control and design.is_platform and design.trial.controls == "concurrent"
     quantities = {each.test or each.probability for rule in final_rules(design) for each in rule.conditions}
     sizes_are_known = not (concurrent or design.trial.max_events)
-    independent_totals = (poisson or outcome.type == "binary") and design.model is None
+    independent_totals = (poisson or outcome.type == "binary") and not (design.model or design.own_model)
     return independent_totals and sizes_are_known and quantities <= {"better", "z", "responses"}
 
 

@@ -8,7 +8,7 @@ from typing import Annotated, Literal, NamedTuple
 from pydantic import Field
 
 from trialdesign.protocol.base import MAX_ARMS, MAX_TRIALS, NonNegative, OpenProbability, Patients, Positive, Table
-from trialdesign.protocol.joint import Covariate, Model
+from trialdesign.protocol.joint import Covariate, Model, OwnModel
 from trialdesign.protocol.priors import Prior
 from trialdesign.protocol.rules import SECTIONS, Allocation, Looks, Rule, Section
 from trialdesign.protocol.scenario import Scenario
@@ -79,6 +79,7 @@ class Design(Table):
     harm: tuple[Rule, ...] = ()
     equivalence: tuple[Rule, ...] = ()
     futility: tuple[Rule, ...] = ()
+    own_model: OwnModel | None = None
     automatic: bool = False  # the added `fixed` design, whose efficacy bounds are yet to be calibrated
 
     @property
@@ -97,6 +98,8 @@ class Design(Table):
     @property
     def arms_with_priors(self) -> tuple[str, ...]:
         """Those whose own prior, stated or default, the model uses."""
+        if self.own_model:
+            return ()
         if not (self.model and self.model.links_arms):
             return tuple(self.arms)
         return () if self.model.borrow and not self.control else (self.reference,)

@@ -8,7 +8,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from trialdesign.protocol.base import OpenProbability, Positive, Table
-from trialdesign.protocol.priors import Distribution
+from trialdesign.protocol.priors import Distribution, Normal
 from trialdesign.protocol.rules import Schedule
 from trialdesign.protocol.world import Outcome
 
@@ -108,11 +108,24 @@ class Model(Table):
     def spread_prior(self, outcome: Outcome) -> Spread:
         return self.spread or HalfNormal.model_construct(dist="half_normal", scale=unit_sd(outcome) / 2)
 
+    def centre_prior(self, outcome: Outcome) -> Distribution | None:
+        """Jeffreys' prior will not do for the centre of several rates: it rewards a wide spread without limit."""
+        if self.prior or outcome.scale != "ratio":
+            return self.prior
+        return Normal.model_construct(dist="lognormal", mean=0.0, sd=10.0)
+
     def ed50_prior(self, top_dose: float) -> Ed50:
         return self.ed50 or Ed50.model_construct(median=top_dose / 4)
 
     def period_sd(self, outcome: Outcome) -> float:
         return (self.periods and self.periods.sd) or unit_sd(outcome) / 2
+
+
+class OwnModel(Table):
+    """Stands for the user's PyMC code. No protocol can state one: it comes from `--model` or the Python API."""
+
+    name: str
+    token: str
 
 
 def unit_sd(outcome: Outcome) -> float:

@@ -13,13 +13,14 @@ from typing import Annotated, Any, Literal, NamedTuple, Union, get_args, get_ori
 
 from trialdesign.protocol.base import Table
 from trialdesign.protocol.design import Design
+from trialdesign.protocol.joint import OwnModel
 from trialdesign.protocol.priors import FromStudies, Historical, Power
 from trialdesign.protocol.problems import Fault, Key, closest, listed, plain, shown, suggestion
 from trialdesign.protocol.scenario import Scenario
 
 FAULTY: Any = object()
 LARGEST = 1e30  # with its inverse, keeps squares and powers of any setting finite
-_INTERNAL = {(Design, "name"), (Design, "automatic"), (Scenario, "origin")}
+_INTERNAL = {(Design, "name"), (Design, "automatic"), (Design, "own_model"), (Scenario, "origin"), (OwnModel, "token")}
 _INTERNAL |= {(table, "source") for table in (FromStudies, Historical, Power)}
 _LIMITS = {"gt": "above", "ge": "at least", "lt": "below", "le": "at most"}
 _NAMES = {bool: "true or false", int: "a whole number", float: "a number", str: "text in quotes"}

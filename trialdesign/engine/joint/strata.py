@@ -32,7 +32,7 @@ STRATUM = np.dtype(
 
 # Rungs are evenly spaced in log(value), or for a half-normal prior in asinh(value / bend).
 STRATA = np.dtype(
-    [(name, "f8") for name in ("first", "second", "bend", "start", "step", "reach", "largest_share")]
+    [(name, "f8") for name in ("first", "second", "bend", "bend_share", "start", "step", "reach", "largest_share")]
     + [("prior", "i8"), ("choices", "i8"), ("used", "i8"), ("each", STRATUM, (MAX_STRATA,))]
 )
 
@@ -98,7 +98,7 @@ def _climb(evidence: Evidence, model: Any, strata: Record, choice: int) -> bool:
 @inline_kernel
 def lay_out(evidence: Evidence, model: Any, strata: Record, finest: float) -> bool:
     """Find the strata and their rough shares. `finest` is the least standard error of a cell. False on failure."""
-    strata.used, strata.bend = 0, min(strata.first, finest)
+    strata.used, strata.bend = 0, strata.bend_share * min(strata.first, finest)
     for choice in range(strata.choices):
         if not _climb(evidence, model, strata, choice):
             return False

@@ -29,7 +29,7 @@ def describe(protocol: Protocol, design: Design, calibrated: bool = False) -> li
         "Trial": _trial(design),
         "Outcome": outcome_sentences(design),
         "Accrual": accrual_sentences(design.accrual, design),
-        "Model": model_sentences(design),
+        "Model": model_sentences(protocol, design),
         "Priors": _priors(design),
         "Allocation": allocation_sentences(design),
         "Analyses": _analyses(design),

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 
-from trialdesign.protocol.design import Design
+from trialdesign.protocol.design import Design, Protocol
 from trialdesign.protocol.joint import BinaryCovariate, HalfNormal, InverseGamma, Model, period_ends, unit_sd
 from trialdesign.protocol.words.priors import PARAMETERS, describe_prior
 from trialdesign.protocol.words.text import Sentence, about, abridged, number, percent, say, series, setting, unit
@@ -28,7 +28,14 @@ def effects_sentence(effects: dict[str, float], design: Design) -> Sentence:
     return say(template, _LINKS.get(design.outcome.type, "log odds of a higher category"), changes)
 
 
-def model_sentences(design: Design) -> Iterator[Sentence]:
+def model_sentences(protocol: Protocol, design: Design) -> Iterator[Sentence]:
+    if design.own_model:
+        yield say("The analysis is your own PyMC model, {}, which NUTS fits each time.", design.own_model.name)
+    elif design.automatic and protocol.designs["proposed"].own_model:
+        yield say(
+            "This benchmark uses the built-in model of independent arms, not your own: its calibration takes more "
+            "trials than NUTS could fit. To benchmark your own model, write a [designs.fixed] with a stated bound."
+        )
     if (model := design.model) is None:
         return
     if model.dose_response:
@@ -75,7 +82,11 @@ def _borrowing(model: Model, design: Design) -> Iterator[Sentence]:
         yield say("The centre has {}.", _effect_prior(model, design))
     else:
         parameter = PARAMETERS[design.outcome.type]
-        yield say("The prior on the {} at the centre is {}.", parameter, describe_prior(model.prior, design.outcome))
+        yield say(
+            "The prior on the {} at the centre is {}.",
+            parameter,
+            setting(model, "prior", describe_prior(model.centre_prior(design.outcome), design.outcome)),
+        )
 
 
 def _curve(model: Model, design: Design) -> Iterator[Sentence]:

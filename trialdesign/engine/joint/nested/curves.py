@@ -15,11 +15,11 @@ _NEAR, _MIDDLE, _FAR = -7843 / 120960, 1688 / 120960, -191 / 120960
 
 
 @vector_kernel
-def cumulate(padded: Floats, count: int, out: Floats) -> None:
-    """The mass below each node. `padded` has PADDING places before the masses, and gets zeros after them."""
+def cumulate(padded: Floats, count: int, start: float, out: Floats) -> None:
+    """The mass below each node, from `start`. `padded` has PADDING places before the masses, and gets zeros after."""
     for node in range(PADDING):
         padded[PADDING + count + node] = 0.0
-    total, masses = 0.0, padded[PADDING:]
+    total, masses = start, padded[PADDING:]
     for node in range(np.uintp(count)):
         out[node] = total
         total += masses[node]
@@ -41,25 +41,39 @@ def below(padded: Floats, cumulative: Floats, count: int, position: float) -> fl
     return cumulative[node] + t * (left + t * (3 * rise - 2 * left - right + t * (left + right - 2 * rise)))
 
 
-@vector_kernel
-def condition(star: Star, grid: Record, hub: int, cells: int) -> tuple[int, int]:
-    """Fill these cells' rows of `work`, given the hub. Returns the first node that they cover, and the number."""
-    state, low, high = star.state, grid.nodes, 0
+@inline_kernel
+def cover(state: Record, grid: Record, hub: int, cells: int) -> tuple[int, int]:
+    """The first node that these cells reach from this hub node, and the one after the last."""
+    low, high = grid.nodes, 0
     for cell in range(state.cells):
         if cells >> cell & 1:
             first, count, _ = window(grid, tie_of(state, grid, cell), hub)
             margin = PADDING if count == 1 else 0
             low, high = min(low, max(first - margin, 0)), max(high, min(first + count + margin, grid.nodes))
-    for cell in range(state.cells):
+    return low, high
+
+
+@vector_kernel
+def condition(star: Star, grid: Record, hub: int, cell: int, low: int, high: int) -> float:
+    """Put the cell's masses on these nodes, given the hub, in its row of `work`. Returns the mass below them."""
+    first, count, place = window(grid, tie_of(star.state, grid, cell), hub)
+    start, end, row = min(max(first, low), first + count), min(first + count, high), star.work[cell]
+    own, _, sent = tables(star, grid, cell)
+    factor, left, right, under = 1 / sent[hub], own[first:], star.pool[place:], 0.0
+    for node in range(np.uintp(start - first)):
+        under += left[node] * right[node]
+    if end - start < high - low:
+        for node in range(np.uintp(PADDING + high - low)):
+            row[node] = 0.0
+    target, left, right = row[PADDING + max(start - low, 0) :], own[start:], star.pool[place + start - first :]
+    for node in range(np.uintp(max(end - start, 0))):
+        target[node] = left[node] * right[node] * factor
+    return under * factor
+
+
+@inline_kernel
+def condition_and_cumulate(star: Star, grid: Record, hub: int, cells: int, low: int, high: int) -> None:
+    for cell in range(star.state.cells):
         if cells >> cell & 1:
-            first, count, place = window(grid, tie_of(state, grid, cell), hub)
-            row = star.work[cell]
-            if count < high - low:
-                for node in range(np.uintp(PADDING + high - low)):
-                    row[node] = 0.0
-            target, own, tie = row[PADDING + first - low :], tables(star, grid, cell).own[first:], star.pool[place:]
-            factor = 1 / tables(star, grid, cell).messages[hub]
-            for node in range(np.uintp(count)):
-                target[node] = own[node] * tie[node] * factor
-            cumulate(row, high - low, star.work[state.cells + cell])
-    return low, high - low
+            under = condition(star, grid, hub, cell, low, high)
+            cumulate(star.work[cell], high - low, under, star.work[star.state.cells + cell])

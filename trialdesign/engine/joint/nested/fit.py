@@ -23,7 +23,7 @@ from trialdesign.engine.solver import NO_ARM, NORMAL
 
 _REACH = 5.0  # SDs
 _EDGE = 4e-6  # the posterior mass that a grid's last node may hold
-_SLIGHT = 1e-3  # a stratum with less than this share may make do with a grid that is too coarse
+_SLIGHT = 5e-4  # the share of the posterior that may be left out, in strata too wide for any grid
 
 
 @kernel
@@ -50,7 +50,7 @@ def _sharpness(term: Record, curvature: float) -> float:
 
 
 @inline_kernel
-def _space(state: Record, grid: Record, slight: bool) -> bool:
+def _space(state: Record, grid: Record) -> bool:
     """Choose the nodes. False if there would be too many."""
     hub_precision = _sharpness(state.prior, rough_peak(state.prior)[1]) if state.control == NO_ARM else 0.0
     low, high, sharpest, finest, tightest = math.inf, -math.inf, 0.0, 0.0, 0.0
@@ -66,13 +66,12 @@ def _space(state: Record, grid: Record, slight: bool) -> bool:
         if variance:
             finest, tightest = max(finest, sharp + 1 / variance), max(tightest, 1 / variance)
     is_hub = state.control != NO_ARM and state.effect_sd == 0
-    hub_step = (state.fineness if is_hub else 1.3) / math.sqrt(hub_precision + (finest if is_hub else tightest))
+    hub_step = (state.fineness if is_hub else 1.4) / math.sqrt(hub_precision + (finest if is_hub else tightest))
     grid.step = min(state.fineness / math.sqrt(finest), hub_step)
     hub_span = (state.reaches[0] + state.reaches[1]) * grid.hub_sd
     least = max(high - low, hub_span * grid.step / hub_step * 2) / (MAX_NODES - 4)
-    if not (grid.step >= least or (slight and grid.step * 3 > least)):
+    if not grid.step >= least:
         return False
-    grid.step = max(grid.step, least)
     grid.origin, grid.nodes = low, int((high - low) / grid.step) + 2
     grid.stride = 1 if is_hub else max(1, int(hub_step / grid.step))
     spacing = grid.stride * grid.step
@@ -81,7 +80,7 @@ def _space(state: Record, grid: Record, slight: bool) -> bool:
     if is_hub:
         grid.first_hub = max(grid.first_hub, 0)
         grid.hubs = min(grid.hubs, grid.nodes - grid.first_hub)
-    grid.skip = 1 if is_hub else max(1, int(1.3 / math.sqrt(hub_precision + min(sharpest, tightest)) / spacing))
+    grid.skip = 1 if is_hub else max(1, int(1.7 / math.sqrt(hub_precision + min(sharpest, tightest)) / spacing))
     return True
 
 
@@ -211,20 +210,25 @@ def fit(star: Star, data: Record) -> bool:
     state, strata = star.state, star.state.strata
     if not lay_out(approximate, star, strata, read_data(state, data)):
         return False
-    state.filled, state.reaches[0], state.reaches[1] = 0, _REACH - 0.5, _REACH - 0.5
+    state.filled, state.reaches[0], state.reaches[1] = 0, _REACH, _REACH
+    left_out = 0.0
     for index in range(strata.used):
         stratum, grid = strata.each[index], state.grids[index]
         if stratum.share == 0:
             continue
         enter(state, grid, stratum.choice, stratum.value)
         while True:
-            if not (_space(state, grid, stratum.share < _SLIGHT) and _allot(star, grid)):
-                return False
+            if not (_space(state, grid) and _allot(star, grid)):
+                left_out, stratum.share = left_out + stratum.share, 0.0
+                break
             stratum.log_mass = stratum.log_weight + _tabulate(star, grid)
             if not math.isfinite(stratum.log_mass):
                 return False
             if not _widen(star, grid, stratum.share):
                 break
-        state.filled = grid.tables + grid.hubs + state.cells * (2 * grid.nodes + grid.hubs)
+        if left_out > _SLIGHT:
+            return False
+        if stratum.share:
+            state.filled = grid.tables + grid.hubs + state.cells * (2 * grid.nodes + grid.hubs)
     settle(strata)
     return True

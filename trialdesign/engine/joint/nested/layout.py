@@ -52,8 +52,8 @@ STATE = np.dtype(
         ("improper", "i8"),
         ("unbounded", "i8"),
         ("version", "i8"),
-        ("store", "i8"),  # where the draws of NUTS are kept, in bytes
-        ("rescued", "i8"),  # the answers for this version come from NUTS
+        ("owner", "i8"),
+        ("tabulated", "i8"),  # if not, another solver answers for this version
         ("filled", "i8"),  # of the pool
         ("reaches", "f8", (2,)),  # in SDs, down and up
         ("components", TERM, (MAX_COMPONENTS,)),
