@@ -90,4 +90,4 @@ def test_the_posterior_is_saved_for_arviz(file, tmp_path):
         import arviz as az
 
         draws = np.asarray(az.from_netcdf(tmp_path / "posterior.nc").posterior["parameter"].sel(arm="drug"))
-    assert abs(draws.mean() - 10 / 17) < 4 * float(az.mcse(draws))
+    assert abs(draws.mean() - 10 / 17) < 4 * np.asarray(az.mcse(draws)).item()
