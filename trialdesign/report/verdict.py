@@ -47,7 +47,8 @@ def unequal_errors(view: View) -> str:
     others = some_of(f"{row.design} ({_figure(row.type_1_error, trials)})" for row in differing)
     return (
         f"Power is not directly comparable: the worst type I error of {view.lead} "
-        f"({_figure(lead.type_1_error, trials)}) differs beyond Monte Carlo error from that of {others}."
+        f"({_figure(lead.type_1_error, trials)}) differs beyond Monte Carlo error from that of {others}. "
+        "The command “trialdesign compare” calibrates them to the same error first."
     )
 
 
