@@ -17,6 +17,7 @@ Document = dict[str, Any]
 
 LONGEST_VALUE = 70
 MOST_SHOWN = 200
+SEPARATORS = r"[\s_\-–'’]"
 
 
 class Problem(NamedTuple):
@@ -107,7 +108,7 @@ def _bare(key: str) -> str:
 
 def plain(word: str) -> str:
     """A word without the differences of case, spacing and hyphens that carry no meaning."""
-    return re.sub(r"[\s_\-–'’]+", "", word.casefold())
+    return re.sub(SEPARATORS, "", word.casefold())
 
 
 def closest(word: str, known: Iterable[str]) -> str | None:
