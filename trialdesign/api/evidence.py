@@ -20,9 +20,6 @@ class Priors:
     def __repr__(self) -> str:
         return repr(self.table)
 
-    def _repr_html_(self) -> str:
-        return self.table.to_html()
-
 
 def priors(protocol: Source, design: str = "proposed") -> Priors:
     """Each arm's prior, fitted if it comes from evidence. A figure that does not exist is NaN, with a remark."""

@@ -16,7 +16,9 @@ from trialdesign.cli.compare import compare
 from trialdesign.cli.export import export
 from trialdesign.cli.init import init
 from trialdesign.cli.prior import prior
+from trialdesign.cli.qualify import qualify
 from trialdesign.cli.report import report
+from trialdesign.cli.schema import schema
 from trialdesign.cli.simulate import simulate
 from trialdesign.cli.size import size
 from trialdesign.cli.stress import stress
@@ -38,9 +40,11 @@ COMMANDS: tuple[Callable[..., None], ...] = (
     boundaries,
     export,
     analyze,
+    schema,
+    qualify,
 )
 for command in COMMANDS:
-    app.command(no_args_is_help=command is not init)(reporting_errors(command))
+    app.command(no_args_is_help=command not in (init, schema, qualify))(reporting_errors(command))
 
 
 def _show_version(wanted: bool) -> None:

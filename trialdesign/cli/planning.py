@@ -47,14 +47,14 @@ def run(
         page = write(account, result, folder)
         if target and (protocol := kept(result)):
             write_protocol(protocol, target)
-    _print_answer(account.answer)
+    print_answer(account.answer)
     out.print(f"\nReport: {page}\nTable:  {page.with_suffix('.csv')}", soft_wrap=True)
     if target:
         out.print(f"Wrote:  {target}" if kept(result) else f"Not written: {target}", soft_wrap=True)
     return result
 
 
-def _print_answer(answer: "Answer") -> None:
+def print_answer(answer: "Answer") -> None:
     from trialdesign.cli.comparison import STYLES
 
     out.print(answer.headline, style=f"bold {STYLES[answer.tone]}")

@@ -45,5 +45,5 @@ def pick(kind: str, available: dict[str, Item], wanted: Iterable[str] | None) ->
     for name in names:
         if name not in available:
             guess = "".join(f' Did you mean "{close}"?' for close in get_close_matches(name, available, n=1))
-            raise RequestError(f'There is no {kind} "{name}".{guess} The protocol has: {", ".join(available)}.')
+            raise RequestError(f'There is no {kind} "{name}".{guess} The choices are: {", ".join(available)}.')
     return {name: item for name, item in available.items() if name in names}

@@ -52,14 +52,14 @@ class Account(NamedTuple):
 
 
 def as_page(account: Account) -> str:
-    opening = _section("answer", "The answer", [account.figure, account.answer.table], account.answer)
+    opening = blocks_section("answer", "The answer", [account.figure, account.answer.table], account.answer)
     parts = {**account.sections, "How to reproduce this": _reproduction(account)}
-    sections = (_section(f"part-{place}", *part) for place, part in enumerate(parts.items(), 1) if any(part[1]))
+    sections = (blocks_section(f"part-{place}", *part) for place, part in enumerate(parts.items(), 1) if any(part[1]))
     name = account.sources[0].designs["proposed"].trial.name
     return page(name, f"Planning report: trialdesign {account.command}", opening, sections)
 
 
-def _section(anchor: str, title: str, blocks: Sequence[Block], answer: Answer | None = None) -> Section:
+def blocks_section(anchor: str, title: str, blocks: Sequence[Block], answer: Answer | None = None) -> Section:
     return section("planning", title, {"answer": answer, "blocks": blocks})._replace(anchor=anchor)
 
 

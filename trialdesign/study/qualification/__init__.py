@@ -1,0 +1,1 @@
+"""Reference cases that ship with the package, and their run against the installed copy."""
