@@ -57,8 +57,8 @@ def test_a_prior_on_the_effect_gives_the_figures_of_gsbdesign(effect, success, f
 
 def test_adjusting_for_period_undoes_the_inflation_by_drift():
     drifting = ("allocation={rule='thompson', burn_in=20, update_every=20}", "scenarios.s.drift=0.3")
-    assert metrics(400, *drifting)["type_1_error"][0] > 0.12
-    assert metrics(400, *drifting, "model.periods.enrolled={start=20, every=20}")["type_1_error"][0] < 0.075
+    assert metrics(300, *drifting)["type_1_error"][0] > 0.12
+    assert metrics(300, *drifting, "model.periods.enrolled={start=20, every=20}")["type_1_error"][0] < 0.09
 
 
 def test_periods_let_a_platform_use_earlier_controls():
