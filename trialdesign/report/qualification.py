@@ -14,7 +14,7 @@ from trialdesign.study.qualification.running import Qualification
 Row = Any  # of Qualification.cases or .figures
 
 METHOD = (
-    f"Trials are simulated afresh with seed {SEED}, {TRIALS:,} in each scenario unless a case states fewer. "
+    f"Trials are simulated afresh (seed {SEED}), {TRIALS:,} in each scenario unless a case states fewer. "
     f"A figure of a whole trial, or of the check against NUTS, may lie {STANDARD_ERRORS:g} standard errors from its "
     "reference, counting the Monte Carlo error of both. The other cases state their own tolerances.",
     "Agreement shows that this installation gives these figures. It does not cover every design that a protocol can "
