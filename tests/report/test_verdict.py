@@ -105,3 +105,17 @@ def test_unequal_errors_are_flagged_only_beyond_chance():
     assert "proposed (2.0%) differs beyond Monte Carlo error from that of fixed (1.0%)" in unequal_errors(
         view_with(worst(0.02))
     )
+
+
+@pytest.mark.parametrize(("error", "is_told"), [(0.12, True), (0.04, False)])
+def test_a_conflict_with_the_prior_is_told_if_clear_and_leaves_the_tone(error, is_told):
+    results = view_with({}).results
+    rows = results.conflict.assign(estimate=0.01, mcse=0.01)
+    control = rows.control.max()
+    rows.loc[rows.borrowing & (rows.control == control) & (rows.metric == "type_1_error"), "estimate"] = error
+    view = View(replace(results, conflict=rows))
+    tone, words = told(view)
+    assert tone == "good"
+    assert (f"true rate is {control:g}, the error with its prior is 12% ± 1, above alpha" in words) == is_told
+    assert ("its prior" in words) == is_told
+    assert "its prior" not in told(view, "fixed")[1]

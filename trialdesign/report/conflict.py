@@ -3,13 +3,13 @@
 import pandas as pd
 
 from trialdesign.protocol.words.priors import PARAMETERS
-from trialdesign.protocol.words.text import number, percent
+from trialdesign.protocol.words.text import number
 from trialdesign.report import charts, numbers, palette
 from trialdesign.report.tables import Table, trimmed
+from trialdesign.report.verdict import worst_conflict
 from trialdesign.report.view import View
 
 CAPTION = "With and without borrowing, by the control's true value"
-Z_OF_WORST = 2.7  # standard errors: chance takes the highest of seven points so far 2.5% of the time
 METRICS = {"type_1_error": "Type I error", "power": "Power"}
 VARIANTS = {True: ("With borrowing", palette.DESIGNS[0]), False: ("Without borrowing", palette.BENCHMARK)}
 EFFECTS = {"binary": "odds ratios", "normal": "differences", "count": "rate ratios", "time_to_event": "hazard ratios"}
@@ -31,7 +31,7 @@ def context(view: View) -> dict[str, object] | None:
         "effects": EFFECTS[design.outcome.type],
         "scenario": "power" in names and (view.results.protocol.scenarios[names["power"]].label or names["power"]),
         "nonbinding": any(not rule.binding for rule in design.futility),
-        "worst": _worst(by_metric.get("type_1_error", rows[:0]), design.trial.alpha),
+        "worst": worst_conflict(view),
         "figure": charts.Figure(CAPTION, panels, legend, note),
         "table": _table(rows, label),
     }
@@ -45,22 +45,6 @@ def _panel(metric: str, rows: pd.DataFrame, label: str, alpha: float) -> charts.
         series.append(charts.Series(palette.REFERENCE, (low, high), (alpha, alpha)))
     y = charts.Axis(METRICS[metric], (0, min(charts.reach(series)[1], 1.0)), "~%")
     return charts.Panel(METRICS[metric], charts.lines(series, charts.Axis(label, (low, high)), y))
-
-
-def _worst(errors: pd.DataFrame, alpha: float) -> dict[str, object] | None:
-    borrowed = errors[errors.borrowing]
-    if borrowed.empty:
-        return None
-    worst = borrowed.loc[borrowed.estimate.idxmax()]
-    plain = errors[~errors.borrowing & (errors.control == worst.control)].iloc[0]
-    return {
-        "control": number(worst.control),
-        "with": numbers.with_error(worst.estimate, worst.mcse, as_percent=True),
-        "without": numbers.with_error(plain.estimate, plain.mcse, as_percent=True),
-        "exceeds": worst.estimate - Z_OF_WORST * worst.mcse > alpha,
-        "at_an_end": worst.control in (borrowed.control.min(), borrowed.control.max()),
-        "alpha": percent(alpha),
-    }
 
 
 def _table(rows: pd.DataFrame, label: str) -> Table:

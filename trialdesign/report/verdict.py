@@ -7,7 +7,8 @@ from typing import Any, Literal
 
 from trialdesign.protocol.base import MAX_TRIALS
 from trialdesign.protocol.claims import claiming_rules
-from trialdesign.protocol.words.text import about, counted, percent
+from trialdesign.protocol.words.priors import PARAMETERS
+from trialdesign.protocol.words.text import about, counted, number, percent
 from trialdesign.report import numbers
 from trialdesign.report.view import View, some_of
 from trialdesign.study.verdicts import interval
@@ -17,6 +18,7 @@ Row = Any  # of Results.verdicts
 
 TONES: dict[str, Tone] = {"holds": "good", "needs more trials": "open", "exceeds": "bad"}
 SETTLING_ERRORS = 2.8  # standard errors from alpha at which four runs in five reach a verdict
+Z_OF_WORST = 2.7  # standard errors: chance takes the highest of seven points so far 2.5% of the time
 
 
 @dataclass(frozen=True)
@@ -33,7 +35,7 @@ def findings(view: View) -> dict[str, Finding]:
     for name in view.results.designs:
         finding = _judged(view, rows[name]) if name in rows else _unjudged(view, name)
         found[name] = _with_other_scenarios(view, name, finding)
-    return found
+    return found | {view.lead: _with_prior_conflict(view, found[view.lead])}
 
 
 def unequal_errors(view: View) -> str:
@@ -50,6 +52,24 @@ def unequal_errors(view: View) -> str:
         f"({_figure(lead.type_1_error, trials)}) differs beyond Monte Carlo error from that of {others}. "
         "The command “trialdesign compare” calibrates them to the same error first."
     )
+
+
+def worst_conflict(view: View) -> dict[str, object] | None:
+    """The first design's highest type I error as the control's truth leaves its prior."""
+    rows, alpha = view.results.conflict, view.design.trial.alpha
+    if rows.empty or (errors := rows[rows.metric == "type_1_error"]).empty:
+        return None
+    borrowed = errors[errors.borrowing]
+    worst = borrowed.loc[borrowed.estimate.idxmax()]
+    plain = errors[~errors.borrowing & (errors.control == worst.control)].iloc[0]
+    return {
+        "control": number(worst.control),
+        "with": numbers.with_error(worst.estimate, worst.mcse, as_percent=True),
+        "without": numbers.with_error(plain.estimate, plain.mcse, as_percent=True),
+        "exceeds": worst.estimate - Z_OF_WORST * worst.mcse > alpha,
+        "at_an_end": worst.control in (borrowed.control.min(), borrowed.control.max()),
+        "alpha": percent(alpha),
+    }
 
 
 def _rows(view: View) -> dict[str, Row]:
@@ -149,6 +169,18 @@ def _calibration(view: View, name: str) -> Iterator[str]:
         )
     elif view.results.designs[name].automatic:
         yield "Its bound could not be calibrated."
+
+
+def _with_prior_conflict(view: View, finding: Finding) -> Finding:
+    """The tone stays, since the verdict is on the protocol's own scenarios."""
+    worst = worst_conflict(view)
+    if not (worst and worst["exceeds"]):
+        return finding
+    sentence = (
+        f"If the control's true {PARAMETERS[view.design.outcome.type]} is {worst['control']}, the error with its prior "
+        f"is {worst['with']}, above alpha: see the section on priors, and “trialdesign stress”."
+    )
+    return replace(finding, sentences=(*finding.sentences, sentence))
 
 
 def _with_other_scenarios(view: View, name: str, finding: Finding) -> Finding:
