@@ -6,13 +6,15 @@ from contextlib import suppress
 from typing import Any
 
 import tomlkit
-from tomlkit.items import AoT, InlineTable, Table
+from tomlkit.container import OutOfOrderTableProxy
+from tomlkit.items import AoT, Array, InlineTable, Table
 
 from trialdesign.errors import RequestError
+from trialdesign.protocol.comments import with_comments_of
 from trialdesign.protocol.problems import Key
 
 Change = tuple[Key, Any]  # places in a list count from 0; None removes the key
-_NAMED_TABLES = ("scenarios", "designs")
+_NAMED_TABLES = ("arms", "subgroups", "covariates", "scenarios", "designs")  # the order of their entries counts
 
 
 def edited(text: str, changes: Iterable[Change]) -> str:
@@ -29,25 +31,34 @@ def _with_change(text: str, key: Key, value: Any) -> str:
     document, intended = tomlkit.parse(text), tomllib.loads(text)
     _change(intended, key, value)
     if table := _new_table(document, key, value):
-        text = f"{text.rstrip()}\n\n{table}"
+        changed = f"{text.rstrip()}\n\n{table}"
     else:
         _change(document, key, value)
-        text = tomlkit.dumps(document)
+        changed = with_comments_of(text, tomlkit.dumps(document))
     with suppress(tomllib.TOMLDecodeError):
-        if _content(tomllib.loads(text)) == _content(intended):
-            return text
+        found = tomllib.loads(changed)
+        if _content(found) == _content(intended):
+            return changed
+        if value is None and len(key) > 1:  # a table that only its keys implied has gone with the last of them
+            return _with_change(text, key[:-1], {})
     raise RequestError(f"{written(key)} cannot be changed in a file of this layout; edit the file instead")
 
 
-def _content(value: Any) -> Any:
-    """Without empty tables, since one that only its keys implied goes with the last of them."""
+def _content(document: dict[str, Any]) -> tuple[Any, ...]:
+    """An empty section is as good as none, but an empty arm is an arm, and its place among the others counts."""
+    sections = {name: _comparable(section) for name, section in document.items() if section not in ({}, [])}
+    named = [sections[name] for name in _NAMED_TABLES if isinstance(sections.get(name), dict)]
+    return sections, [name for section in named for name, entry in section.items() if isinstance(entry, dict)]
+
+
+def _comparable(value: Any) -> Any:
     if isinstance(value, dict):
-        return {name: item for name in value if (item := _content(value[name])) != {}}
-    return [_content(item) for item in value] if isinstance(value, list) else value if value == value else "nan"
+        return {name: _comparable(item) for name, item in value.items()}
+    return [_comparable(item) for item in value] if isinstance(value, list) else value if value == value else "nan"
 
 
 def _new_table(document: Any, key: Key, value: Any) -> str | None:
-    """A new scenario or design goes last. tomlkit would put it between the next heading and that one's comment."""
+    """A new arm, scenario or design goes last. tomlkit would put it first, or below the next heading's comment."""
     if key[0] not in _NAMED_TABLES or len(key) < 2 or not isinstance(key[1], str) or value is None:
         return None
     others, table = document.get(key[0], {}), _nested(key, 2, value)
@@ -67,6 +78,8 @@ def _change(holder: Any, key: Key, value: Any) -> None:
     for depth, part in enumerate(key):
         if isinstance(holder, dict) and part == 0:  # one rule is the first of its section
             continue
+        if isinstance(holder, list) and len(holder) == 1 and isinstance(part, str) and isinstance(holder[0], dict):
+            holder = holder[0]  # and the only rule of a list needs no number
         _check_step(holder, key, depth)
         if isinstance(holder, dict) and part not in holder:
             if value is None:
@@ -80,13 +93,32 @@ def _change(holder: Any, key: Key, value: Any) -> None:
             return
         elif isinstance(holder, AoT) and not isinstance(value, dict):
             raise RequestError(f"{written(key)} is one of a list of tables, so it needs a table")
-        elif isinstance(holder[part], dict) and _is_dotted(holder, part):
-            del holder[part]
-            _add(holder, str(part), _inline(value))
-            return
         else:
-            holder[part] = value if _has_heading(holder[part]) and isinstance(value, dict | list) else _inline(value)
+            _replace(holder, part, value)
             return
+
+
+def _replace(holder: Any, part: str | int, value: Any) -> None:
+    """A list or table changes entry by entry where it can, which keeps its place, its lines and their comments."""
+    old = holder[part]
+    if isinstance(old, Array) and isinstance(value, list | tuple) and len(old) == len(value):
+        for place, item in enumerate(value):
+            _replace(old, place, item)
+    elif (
+        isinstance(old, Table | OutOfOrderTableProxy)
+        and isinstance(value, dict)
+        and value
+        and part not in _NAMED_TABLES
+    ):
+        for name, item in value.items():
+            _change(holder[part], (name,), item)
+        for name in set(old) - set(value):
+            del holder[part][name]
+    elif isinstance(old, dict) and _is_dotted(holder, part):
+        del holder[part]
+        _add(holder, str(part), _inline(value))
+    else:
+        holder[part] = value if _has_heading(old) and isinstance(value, dict | list) else _inline(value)
 
 
 def _add(holder: Any, name: str, item: Any) -> None:
@@ -121,7 +153,8 @@ def _nested(key: Key, depth: int, value: Any) -> Any:
 def _is_dotted(holder: Any, name: str | int) -> bool:
     """Whether a table stands as lines like `name.key = …`, among which tomlkit would put a heading."""
     item = holder[name]
-    return isinstance(holder, dict) and isinstance(item, Table) and item.is_super_table()
+    is_implied = isinstance(holder, dict) and isinstance(item, Table) and item.is_super_table()
+    return is_implied and not item.as_string().lstrip().startswith("[")
 
 
 def _has_heading(item: Any) -> bool:

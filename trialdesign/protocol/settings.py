@@ -97,6 +97,8 @@ def read_value(value: str) -> Any:
     """TOML, or else bare words. No value at all is None, which removes the key."""
     if not value:
         return None
+    if re.fullmatch(r"[+-]?(\.\d+|\d+\.)", value):  # TOML wants a digit on both sides of the point
+        return float(value)
     try:
         (parsed,) = tomllib.loads(f"value = {value}").values()
     except (ValueError, RecursionError):
