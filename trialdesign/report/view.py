@@ -47,7 +47,7 @@ def subset_note(shown: int, total: int, noun: str = "scenarios") -> str:
     return f"Shows {shown:,} of the {total:,} {noun}." if shown < total else ""
 
 
-def _distinct(labels: Mapping[str, str | None]) -> dict[str, str]:
+def distinct_labels(labels: Mapping[str, str | None]) -> dict[str, str]:
     """Each name's label, or the name itself; both where two would read alike."""
     shown = {name: label or name for name, label in labels.items()}
     uses = Counter(shown.values())
@@ -63,12 +63,14 @@ class View:
         coloured = [name for name in results.designs if name != "fixed"]
         styles = dict(zip(coloured, palette.DESIGNS, strict=False)) | {"fixed": palette.BENCHMARK}
         self.designs = {name: styles[name] for name in results.designs if name in styles}  # those shown in detail
-        self.scenarios = _distinct({name: scenario.label for name, scenario in results.scenarios.items()})
+        self.scenarios = distinct_labels({name: scenario.label for name, scenario in results.scenarios.items()})
         self.nulls_of = cache(lambda design: null_scenarios(results.designs[design], results.protocol.scenarios))
         self.nulls = {name: each for name, each in self.nulls_of(self.lead).items() if name in results.scenarios}
         self.drawn = {name for name, each in results.scenarios.items() if any(map(is_drawn, each.truth.values()))}
-        self.arms = _distinct({name: arm.label for name, arm in self.design.arms.items()})
-        self.subgroups = list(_distinct({name: each.label for name, each in self.design.subgroups.items()}).values())
+        self.arms = distinct_labels({name: arm.label for name, arm in self.design.arms.items()})
+        self.subgroups = list(
+            distinct_labels({name: each.label for name, each in self.design.subgroups.items()}).values()
+        )
         self._places = cache(lambda table: getattr(results, table).groupby(["design", "scenario"]).indices)
         self.metrics = cache(self._metrics)
 

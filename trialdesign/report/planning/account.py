@@ -13,7 +13,7 @@ from trialdesign.report.charts import Figure, Series
 from trialdesign.report.page import Section, page, section
 from trialdesign.report.tables import Table, trimmed
 from trialdesign.report.verdict import Tone
-from trialdesign.report.view import _distinct, spread, subset_note
+from trialdesign.report.view import distinct_labels, spread, subset_note
 from trialdesign.study.simulation import versions
 
 HEADINGS = {
@@ -82,7 +82,7 @@ def options(values: Mapping[str, object]) -> list[str]:
 
 
 def labels(scenarios: Mapping[str, Scenario]) -> dict[str, str]:
-    return _distinct({name: scenario.label for name, scenario in scenarios.items()})
+    return distinct_labels({name: scenario.label for name, scenario in scenarios.items()})
 
 
 def alpha_of(design: Design) -> str:
