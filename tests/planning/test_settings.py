@@ -1,4 +1,5 @@
 import copy
+import re
 import tomllib
 
 import numpy as np
@@ -99,15 +100,45 @@ def test_any_edit_of_the_text_is_that_edit_of_the_tables(text):
                 continue
             else:
                 del holder[key[-1]]
-            found = tomllib.loads(edited(text, [(key, value)]))
-            assert pruned(found) == pruned(expected), (key, value)
+            if value is None and key == ("scenarios", "s", "truth"):  # which would move s behind t
+                with pytest.raises(td.RequestError, match="a file of this layout"):
+                    edited(text, [(key, value)])
+                continue
+            changed = edited(text, [(key, value)])
+            assert without_empty_sections(tomllib.loads(changed)) == without_empty_sections(expected), (key, value)
+            assert sorted(re.findall("#.*", changed)) == sorted(re.findall("#.*", text)), (key, value)
 
 
-def pruned(value):
-    """A table that only its keys implied goes with the last of them."""
-    if not isinstance(value, dict):
-        return [pruned(item) for item in value] if isinstance(value, list) else value
-    return {name: item for name in value if (item := pruned(value[name])) != {}}
+def without_empty_sections(document):
+    return {name: section for name, section in document.items() if section != {}}
+
+
+@pytest.mark.parametrize(
+    ("text", "setting", "arms"),
+    [
+        ("[arms.a]\n[arms.b]\n", "arms.c={}", "abc"),
+        ("[arms.a]\n[looks]\n[arms.b]\n", "arms.c.label=C", "abc"),
+        ("arms.a.control = true\narms.b = {}\n", 'arms.a={ label = "A" }', "ab"),
+        ("[arms.a]\n[arms.b.prior]\na = 1\n", "arms.b.prior=", "ab"),
+        ('arms.a = {}\narms.b.label = "B"\n', "arms.b.label=", "ab"),
+    ],
+)
+def test_a_setting_neither_loses_nor_reorders_arms(text, setting, arms):
+    assert "".join(tomllib.loads(with_settings(text, [setting]))["arms"]) == arms
+
+
+def test_the_only_rule_of_a_list_needs_no_number_and_a_decimal_no_zero():
+    assert with_settings("[[efficacy]]\nabove = 0.9\n", ["efficacy.above=.99"]) == "[[efficacy]]\nabove = 0.99\n"
+
+
+def test_a_list_keeps_its_lines_and_their_comments():
+    text = "above = [\n  {},  # look 1\n  {},  # final\n]\n"
+    assert edited(text.format(0.99, 0.9), [(("above",), [0.995, 0.97])]) == text.format(0.995, 0.97)
+
+
+def test_a_removed_key_leaves_its_comment():
+    text = 'a = "x # y"  # why\nb = 1\n'
+    assert edited(text, [(("a",), None)]) == "# why\nb = 1\n"
 
 
 @pytest.mark.parametrize(
@@ -149,6 +180,15 @@ def test_each_point_of_a_sweep_is_what_simulate_gives():
     pd.testing.assert_frame_equal(point.iloc[:, 2:].reset_index(drop=True), alone)
 
 
+def test_a_sweep_of_rules_leaves_out_the_keys_that_a_rule_does_not_use():
+    protocol = two_arms('[allocation]\nrule = "thompson"\nburn_in = 4\nupdate_every = 2', 20)
+    result = td.sweep(protocol, {"allocation.rule": ["fixed", "thompson"], "allocation.power": [0.5, 1]}, trials=200)
+    assert set(result.left_out) == {"allocation.burn_in", "allocation.update_every", "allocation.power"}
+    treated = result.metrics.query("metric == 'patients' and arm == 'treatment' and scenario == 'works'").estimate
+    assert treated.iloc[0] == treated.iloc[1] == 10 < treated.iloc[2] < treated.iloc[3]
+    assert result.source.text == protocol.text
+
+
 def test_a_calibrated_sweep_evens_out_the_error():
     grid = {"looks.outcomes": [[10], [2, 4, 6, 8, 10]]}
     plain, calibrated = (
@@ -164,6 +204,8 @@ def test_a_calibrated_sweep_evens_out_the_error():
         ({"simulation.trials": [5, 6]}, "changes nothing"),
         ({"trial.max_patients": [10, -1]}, "At trial.max_patients = -1"),
         ({"trial.max_patient": [10, 20]}, 'did you mean "max_patients"'),
+        ({"allocation.power": [0.5, 1]}, "allocation.power has no effect"),
+        ({"allocation": [{"power": 1}, {"method": "simple"}]}, "allocation.power has no effect"),
         ({"trial.max_patients": [10]}, "from 2 to 1,000 points"),
     ],
 )

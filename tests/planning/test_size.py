@@ -24,6 +24,15 @@ def test_a_fixed_trial_gets_the_textbook_size(expected):
     assert td.parse(result.protocol.text).designs["proposed"].trial.max_patients == result.max_patients
 
 
+def test_the_interval_reaches_down_to_the_size_without_a_margin_of_safety():
+    """With few trials the margin of calibration is wide, and takes the size above the closed form."""
+    exact = 4 * (stats.norm.isf(0.025) + stats.norm.ppf(0.9)) ** 2 / 0.5**2
+    protocol = two_arms(Z_TEST, 170, NORMAL, (0, 0.5))
+    results = [td.size(protocol, trials=1_000, seed=seed) for seed in range(1, 5)]
+    assert all(each.interval[0] <= exact <= each.interval[1] for each in results)
+    assert all(each.max_patients - each.interval[0] > each.interval[1] - each.max_patients for each in results)
+
+
 def test_the_first_tooth_of_a_discrete_outcome_is_found():
     def power(size):
         return stats.binom.sf(stats.binom.isf(0.05, size, 0.1), size, 0.3)

@@ -31,12 +31,18 @@ def with_bounds(protocol: Protocol, designs: dict[str, Design]) -> Protocol:
 def _rewritten(protocol: Protocol, designs: dict[str, Design]) -> Protocol:
     document = to_document(protocol.text, protocol.path)
     text = edited(protocol.text, list(_changes(document, protocol, designs)))
+    # A key may be idle in a design that inherits it, but not in the design's own copy of the rule.
+    return without_idle_keys(text, protocol.path)[0]
+
+
+def without_idle_keys(text: str, path: Path | None) -> tuple[Protocol, list[Key]]:
+    """The protocol less the keys that have no effect in it, and those keys."""
     try:
-        return parse(text, protocol.path)
+        return parse(text, path), []
     except ProtocolError as error:
-        # A key may be idle in a design that inherits it, but not in the design's own copy of the rule.
-        idle = [read_key(problem.key) for problem in error.problems if problem.message.startswith("has no effect")]
-        return parse(edited(text, [(key, None) for key in idle]), protocol.path)
+        idle = {read_key(each.key): None for each in error.problems if each.message.startswith("has no effect")}
+        # From the end, since removing one of a list moves those after it.
+        return parse(edited(text, reversed(idle.items())), path), list(idle)
 
 
 def _changes(document: Document, protocol: Protocol, designs: dict[str, Design]) -> Iterator[Change]:

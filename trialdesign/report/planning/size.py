@@ -29,7 +29,8 @@ METHOD = (
     "null scenario, as by trialdesign calibrate, and power is simulated with futility followed.",
     "Every size meets the same patients. A rough pass finds the region, and a fine pass the smallest size whose "
     "estimated power reaches the target. With a discrete outcome, power rises in teeth, so neighbouring sizes are "
-    "tried too. The range given allows for Monte Carlo error in both the bounds and the power.",
+    "tried too. The range given allows for Monte Carlo error in both the bounds and the power, and "
+    "reaches down to the size for bounds that spend all of alpha, with no margin of safety.",
 )
 
 

@@ -106,6 +106,8 @@ def _verdict(result: Sweep, own: pd.DataFrame, scenario: str) -> tuple[Tone, str
     noun = "The number on inferior arms" if metric == "patients_on_inferior" else HEADINGS[metric]
     sentences = [f"It is lowest at {_place(result, low)} and highest at {_place(result, high)}."] * (len(ends) > 1)
     sentences.append(" ".join(_errors(result)))
+    if result.left_out:
+        sentences.append(f"Left out at the points where they have no effect: {listed(result.left_out)}.")
     exceeding = (result.verdicts.status == "exceeds").any()
     return "open" if exceeding else "none", f"{noun} in “{scenario}” {course} across {listed(result.grid)}", sentences
 

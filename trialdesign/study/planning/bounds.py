@@ -63,6 +63,11 @@ def search_trials(design: Design, scenarios: dict[str, Scenario], runner: Runner
     return max(min(affordable_trials(plan, runner, 3.5e6 / rounds), 200_000), fewest_trials(design.trial.alpha))
 
 
+def null_trials_for(design: Design, scenarios: dict[str, Scenario], trials: int, runner: Runner) -> int:
+    """Beside so many `trials` for power. The bounds rest on rare errors, so they need many more."""
+    return max(min(search_trials(design, scenarios, runner), 10 * trials), fewest_trials(design.trial.alpha))
+
+
 def safe_level(trials: int, alpha: float) -> float:
     """The highest share of erring trials that still shows the true error to be at most alpha."""
     if (allowed := allowed_errors(trials, alpha)) < 1:

@@ -11,12 +11,12 @@ from scipy import special
 from trialdesign.errors import RequestError
 from trialdesign.protocol import ProtocolError, block_counts
 from trialdesign.protocol.base import MAX_PATIENTS
-from trialdesign.protocol.design import Design, Protocol
+from trialdesign.protocol.design import Design, Protocol, Trial
 from trialdesign.protocol.resizing import resized
 from trialdesign.protocol.rewriting import with_bounds
 from trialdesign.protocol.scenario import Scenario
 from trialdesign.study.jobs import Plan
-from trialdesign.study.planning.bounds import Bounds, find_bounds, safe_level, search_trials
+from trialdesign.study.planning.bounds import Bounds, find_bounds, null_trials_for, safe_level, search_trials
 from trialdesign.study.planning.calibration import BOUND_COLUMNS, bound_rows
 from trialdesign.study.planning.rates import Rate, Z, rates, require_claims
 from trialdesign.study.runner import Runner
@@ -95,7 +95,7 @@ class Sizing:
     scenarios: tuple[str, ...]  # in each of which the power is to be reached
     target: float
     max_patients: int | None
-    interval: tuple[int, int] | None  # 95%, for the Monte Carlo error of both the bounds and the power
+    interval: tuple[int, int] | None  # 95%, for Monte Carlo error in bounds and power, and the margin of calibration
     step: int  # between the sizes tried
     falls_short: tuple[int, ...]  # larger sizes that were tried and miss the power
     is_smallest_valid: bool  # the design could not be scaled any smaller
@@ -154,7 +154,7 @@ def size(
         calibrated = point.bounds.design.model_copy(update={"name": name})
         scaled = resized(protocol, name, answer)
         written, bounds = with_bounds(scaled, {name: calibrated}), list(bound_rows(scaled.designs[name], calibrated))
-        interval = _interval(answer, point, rough, alpha, block)
+        interval = _interval(answer, point, rough, design.trial, block)
         plan, shown = Plan(calibrated, chosen.seed, estimates=False), min(fine.trials, protocol.simulation.trials)
         metrics = tabulate([plan], protocol.scenarios, shown, runner)["metrics"]
     short = [size for size, each in fine.points.items() if each and each.power.estimate < power]
@@ -194,7 +194,10 @@ def _curves(
 ) -> tuple[PowerCurve, PowerCurve]:
     """A rough curve and a fine one. They share a level, so that they differ by noise alone."""
     fewest = fewest_trials(design.trial.alpha)
-    null_trials = max(2 * trials, fewest) if trials else search_trials(design, protocol.scenarios, runner)
+    if trials:
+        null_trials = max(2 * trials, null_trials_for(design, protocol.scenarios, trials, runner))
+    else:
+        null_trials = search_trials(design, protocol.scenarios, runner)
     trials, level = trials or null_trials // 2, safe_level(null_trials, design.trial.alpha)
     design_at = scaled_designs(protocol, design.name)
     efforts = (max(null_trials // ROUGH_SHARE, fewest // 2), min(max(trials // ROUGH_SHARE, 2_000), trials))
@@ -254,15 +257,21 @@ def _is_jagged(bounds: Bounds) -> bool:
     return bounds.status == "calibrated" and bounds.error.estimate < JAGGED * bounds.level
 
 
-def _interval(answer: int, point: Point, rough: PowerCurve, alpha: float, block: int) -> tuple[int, int]:
-    """The error in the probit of the power, over the slope of that probit against the log of the size."""
+def _interval(answer: int, point: Point, rough: PowerCurve, trial: Trial, block: int) -> tuple[int, int]:
+    """The error in the probit of the power, over the slope of that probit against the log of the size.
+
+    Its lower end is for bounds that spend all of alpha, which the margin of calibration keeps these from doing.
+    """
+    alpha, bounds = trial.alpha / trial.sides, point.bounds
+    margin = float(special.ndtri(alpha) - special.ndtri(bounds.level / trial.sides)) * (bounds.status == "calibrated")
     error = math.hypot(point.power.probit_error, point.bounds.probit_error)
     slope = (point.smooth - float(special.ndtri(alpha))) / 2
     near = sorted((size, each.smooth) for size, each in rough.points.items() if each and 0.7 < size / answer < 1.4)
     if len(near) > 1 and near[-1][0] > 1.3 * near[0][0]:  # flatter than theory where the power levels off
         slope = min(slope, (near[-1][1] - near[0][1]) / math.log(near[-1][0] / near[0][0]))
     spread = math.exp(Z * error / max(slope, Z * error))
-    return max(round(answer / spread / block), 1) * block, round(answer * spread / block) * block
+    lowest = answer / spread / math.exp(margin / max(slope, margin, Z * error))
+    return max(math.floor(lowest / block), 1) * block, round(answer * spread / block) * block
 
 
 def _table(rough: PowerCurve, fine: PowerCurve) -> pd.DataFrame:

@@ -4,24 +4,26 @@ import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import product
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
 
 from trialdesign.errors import RequestError
-from trialdesign.protocol import ProtocolError, parse
+from trialdesign.protocol import ProtocolError
 from trialdesign.protocol.claims import claiming_rules
 from trialdesign.protocol.design import Design, Protocol
-from trialdesign.protocol.editing import as_toml, edited
+from trialdesign.protocol.editing import as_toml, edited, written
+from trialdesign.protocol.problems import Key
+from trialdesign.protocol.rewriting import without_idle_keys
 from trialdesign.protocol.scenario import Scenario
 from trialdesign.protocol.settings import read_key
 from trialdesign.study.jobs import Plan
-from trialdesign.study.planning.bounds import find_bounds, safe_level, search_trials
+from trialdesign.study.planning.bounds import find_bounds, null_trials_for, safe_level
 from trialdesign.study.planning.variants import signature, written_designs
 from trialdesign.study.runner import Runner
 from trialdesign.study.selection import Selection, select
 from trialdesign.study.simulation import tabulate
-from trialdesign.study.thresholds import fewest_trials, find_threshold, null_scenarios, shifted
+from trialdesign.study.thresholds import find_threshold, null_scenarios, shifted
 from trialdesign.study.verdicts import verdicts
 
 MOST_POINTS = 1_000
@@ -31,7 +33,8 @@ MOST_POINTS = 1_000
 class Sweep:
     source: Protocol
     grid: dict[str, tuple[Any, ...]]  # the keys that vary, each with its values as the tables show them
-    settings: tuple[str, ...]  # the same, as `--set` takes them
+    settings: tuple[str, ...]  # every key of the grid, as `--set` takes them
+    left_out: tuple[str, ...]  # keys, at the points where they have no effect
     calibrated: bool
     selection: Selection  # at the first point
     metrics: pd.DataFrame  # a column for each key, then those of `Results.metrics`
@@ -51,7 +54,13 @@ def shown(value: Any) -> Any:
     return as_toml(value) if isinstance(value, bool | list | tuple | dict) else value
 
 
-def points_of(protocol: Protocol, grid: Mapping[str, Sequence[Any]]) -> list[tuple[dict[str, Any], Protocol]]:
+class Point(NamedTuple):
+    values: dict[str, Any]
+    protocol: Protocol
+    idle: list[Key]  # left out here, as a burn-in is under fixed allocation
+
+
+def points_of(protocol: Protocol, grid: Mapping[str, Sequence[Any]]) -> list[Point]:
     """Every point is checked before any is run."""
     for key, values in grid.items():
         if not values or len(set(map(shown, values))) < len(values):
@@ -66,11 +75,21 @@ def points_of(protocol: Protocol, grid: Mapping[str, Sequence[Any]]) -> list[tup
         point = dict(zip(grid, values, strict=True))
         try:
             text = edited(protocol.text, [(read_key(key), value) for key, value in point.items()])
-            points.append((point, parse(text, protocol.path)))
+            points.append(Point(point, *without_idle_keys(text, protocol.path)))
         except (ProtocolError, RequestError) as error:
             where = ", ".join(f"{key} = {shown(value)}" for key, value in point.items())
             raise RequestError(f"At {where}: {error}") from None
+    for key in grid:
+        _require_use(read_key(key), points)
     return points
+
+
+def _require_use(key: Key, points: list[Point]) -> None:
+    """A key of the grid must count at some point, and all that stands in its value must count wherever it does."""
+    everywhere = set.intersection(*(set(point.idle) for point in points))
+    for idle in (idle for point in points for idle in point.idle):
+        if idle[: len(key)] == key != idle or (idle in everywhere and key[: len(idle)] == idle):
+            raise RequestError(f"{written(idle)} has no effect under the other keys of the protocol and the sweep.")
 
 
 def sweep(
@@ -85,38 +104,37 @@ def sweep(
 ) -> Sweep:
     points = points_of(protocol, grid)
     varying = {key: tuple(map(shown, values)) for key, values in grid.items() if len(values) > 1}
-    chosen = [select(each, designs or written_designs(each), scenarios, trials, seed) for _, each in points]
+    chosen = [select(each, designs or written_designs(each), scenarios, trials, seed) for _, each, _ in points]
     _require_effect(varying, points, chosen, calibrate)
     runs = _Runs(runner, calibrate)
     metrics, judged = [], []
-    for (point, version), selection in zip(points, chosen, strict=True):
+    for (point, version, _), selection in zip(points, chosen, strict=True):
         place = {key: shown(point[key]) for key in varying}
         table = pd.concat([runs.metrics(each, version, selection) for each in selection.designs.values()])
         metrics.append(table.assign(**place)[[*place, *table.columns]])
         verdict = verdicts(table.reset_index(drop=True), selection.designs, selection.scenarios, selection.trials)
         judged.append(verdict.assign(**place)[[*place, *verdict.columns]])
     all_verdicts = pd.concat([each for each in judged if len(each)] or judged[:1], ignore_index=True)
-    settings = tuple(
-        f"{key}={','.join('' if each is None else as_toml(each) for each in grid[key])}" for key in varying
-    )
+    settings = tuple(f"{key}={','.join('' if each is None else as_toml(each) for each in grid[key])}" for key in grid)
+    left_out = tuple(dict.fromkeys(written(key) for point in points for key in point.idle))
     return Sweep(
-        points[0][1], varying, settings, calibrate, chosen[0], pd.concat(metrics, ignore_index=True), all_verdicts
+        protocol, varying, settings, left_out, calibrate, chosen[0], pd.concat(metrics, ignore_index=True), all_verdicts
     )
 
 
 def _require_effect(
     varying: dict[str, tuple[Any, ...]],
-    points: list[tuple[dict[str, Any], Protocol]],
+    points: list[Point],
     chosen: list[Selection],
     calibrate: bool,
 ) -> None:
     inputs = []
-    for (_, version), each in zip(points, chosen, strict=True):
+    for (_, version, _), each in zip(points, chosen, strict=True):
         recalibrated = [design for design in each.designs.values() if calibrate or design.automatic]
         nulls = [null_scenarios(design, version.scenarios) for design in recalibrated]
         inputs.append(repr(([*map(signature, each.designs.values())], each.scenarios, nulls, each.trials, each.seed)))
     for key in varying:
-        others = [repr([value for name, value in point.items() if name != key]) for point, _ in points]
+        others = [repr([value for name, value in point.items() if name != key]) for point, _, _ in points]
         if len(set(zip(others, inputs, strict=True))) == len(set(others)):
             raise RequestError(f"{key} changes nothing in the designs, scenarios, trials and seed chosen for this run.")
 
@@ -144,8 +162,7 @@ class _Runs:
 
     def _with_bounds(self, design: Design, nulls: dict[str, Scenario], chosen: Selection) -> Design:
         if self.calibrate and claiming_rules(design):
-            alpha = design.trial.alpha
-            trials = max(min(search_trials(design, nulls, self.runner), 10 * chosen.trials), fewest_trials(alpha))
+            alpha, trials = design.trial.alpha, null_trials_for(design, nulls, chosen.trials, self.runner)
             return find_bounds(design, nulls, trials, safe_level(trials, alpha), chosen.seed, self.runner).design
         if design.automatic and nulls:
             return shifted(design, find_threshold(design, nulls, chosen.seed, self.runner).shift)
