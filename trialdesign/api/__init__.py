@@ -8,6 +8,7 @@ from trialdesign.api.qualification import qualify, write_qualification
 from trialdesign.api.simulation import export_trials, load_results, pymc_model, simulate, write_report
 from trialdesign.errors import RequestError, RunError
 from trialdesign.model.agreement import SolverDisagreement
+from trialdesign.model.own import ModelData
 from trialdesign.protocol import Protocol, ProtocolError, load, parse
 from trialdesign.study.monitoring.request import Conduct, Layout
 from trialdesign.study.monitoring.results import Analysis
@@ -25,6 +26,7 @@ __all__ = [
     "Comparison",
     "Conduct",
     "Layout",
+    "ModelData",
     "Priors",
     "Protocol",
     "ProtocolError",
