@@ -54,6 +54,19 @@ def test_the_written_file_differs_in_the_bound_alone(run, tmp_path):
     assert (tmp_path / "new/q.toml").read_bytes() == expected
 
 
+def test_the_input_keeps_its_permissions_when_it_is_overwritten(run, tmp_path):
+    (path := tmp_path / "p.toml").chmod(0o600)
+    mode = path.stat().st_mode
+    assert run("calibrate p.toml --trials 500 --write p.toml").exit_code == 0
+    assert td.load(path).designs["proposed"].efficacy[0].above > 0.98
+    assert path.stat().st_mode == mode
+
+
+def test_size_names_the_designs_that_it_leaves_uncalibrated(run):
+    told = run("size p.toml --design fixed --power 0.8 --trials 200").output
+    assert "but not calibrated: proposed." in " ".join(told.split())
+
+
 def test_nothing_is_written_when_no_bound_reaches_the_target(run, tmp_path):
     (tmp_path / "p.toml").write_text(
         one_arm('[efficacy]\nprobability = "better"\nthan = 0.5\nabove = 0.8', 3, 0.9).text

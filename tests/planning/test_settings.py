@@ -134,6 +134,7 @@ def test_the_only_rule_of_a_list_needs_no_number_and_a_decimal_no_zero():
 def test_a_list_keeps_its_lines_and_their_comments():
     text = "above = [\n  {},  # look 1\n  {},  # final\n]\n"
     assert edited(text.format(0.99, 0.9), [(("above",), [0.995, 0.97])]) == text.format(0.995, 0.97)
+    assert edited(text.format(1, 0.9), [(("above",), [1.0, 0.97])]) == text.format(1, 0.97)
 
 
 def test_a_removed_key_leaves_its_comment():
@@ -160,7 +161,7 @@ def test_a_bad_setting_is_refused(setting, words):
 
 
 def test_a_grid_splits_at_outer_commas_and_expands_steps():
-    grid = read_grid(["a=[1, 2],[3]", 'b={ x = "1,]" },word,', "c=0:0.3:0.1", "d=300:100:-100,5"])
+    grid = read_grid(["a=[1, 2],[3]", 'b={ x = "1,]" },word,', "c=0:0.3:.1", "d=300:100:-100,5"])
     assert grid == {
         "a": [[1, 2], [3]],
         "b": [{"x": "1,]"}, "word", None],

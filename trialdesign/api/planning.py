@@ -175,8 +175,15 @@ def write_planning_report(result: Planned, folder: str | PathLike[str] = "report
 
 
 def write_protocol(protocol: Protocol, path: str | PathLike[str]) -> None:
-    """Save a protocol's text, such as a calibration's, with the byte-order mark of the file that it came from."""
+    """Save a protocol's text, such as a calibration's, with the byte-order mark of the file that it came from.
+
+    A file that is replaced keeps its permissions.
+    """
     source = protocol.path
     marked = source is not None and source.is_file() and source.read_bytes().startswith(codecs.BOM_UTF8)
     text = text_for(protocol, Path(path).parent)
-    write_atomically({Path(path).resolve(): text.encode("utf-8-sig" if marked else "utf-8")})
+    target = Path(path).resolve()
+    mode = target.stat().st_mode if target.is_file() else None
+    write_atomically({target: text.encode("utf-8-sig" if marked else "utf-8")})
+    if mode is not None:
+        target.chmod(mode)

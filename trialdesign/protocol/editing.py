@@ -103,7 +103,8 @@ def _replace(holder: Any, part: str | int, value: Any) -> None:
     old = holder[part]
     if isinstance(old, Array) and isinstance(value, list | tuple) and len(old) == len(value):
         for place, item in enumerate(value):
-            _replace(old, place, item)
+            if not (isinstance(item, float) and isinstance(old[place], int | float) and old[place] == item):
+                _replace(old, place, item)  # an equal number keeps its spelling
     elif (
         isinstance(old, Table | OutOfOrderTableProxy)
         and isinstance(value, dict)

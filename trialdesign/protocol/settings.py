@@ -84,7 +84,7 @@ def _read_values(values: str) -> list[Any]:
 
 
 def _steps(piece: str) -> list[int | float]:
-    if not re.fullmatch(r"(-?\d{1,12}(\.\d{1,12})?:){3}", f"{piece}:"):
+    if not re.fullmatch(r"(-?(\d{1,12}|\d{0,12}\.\d{1,12}):){3}", f"{piece}:"):
         return []
     start, stop, step = map(Decimal, piece.split(":"))
     if not step or not 0 <= (stop - start) / step < _MOST_VALUES:

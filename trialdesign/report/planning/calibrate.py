@@ -102,6 +102,9 @@ def _design_sentences(result: Calibration, name: str, names: dict[str, str]) -> 
     )
     if worst.type_1_error > result.source.designs[name].trial.alpha:
         yield "That is within Monte Carlo error of alpha; so few trials cannot confirm the search."
+    elif worst.upper > result.source.designs[name].trial.alpha:
+        searched = counted(result.searches[name].error.trials, "other trial")
+        yield f"The confidence comes from the search, on {searched}; this interval is only a check on it."
     if worst["round"] > 1:
         yield "An earlier confirmation came in above alpha, so the bounds were tightened."
     if status == "slack":

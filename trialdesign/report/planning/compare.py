@@ -140,7 +140,8 @@ def _gain(result: Comparison, pair: pd.DataFrame) -> str:
         if own.sign.any():
             ends = (_signed(metric, row.estimate, _spread(row)) for row in own.iloc[[0, -1]].itertuples())
             parts.append(f"{NOUNS[metric]} {' to '.join(dict.fromkeys(ends))}{units.get(metric, '')}")
-    return f"{_title(pair)}: {'; '.join(parts) or 'no clear difference'}."
+    ranges = ", across the scenarios" * (bool(parts) and rows.scenario.nunique() > 1)
+    return f"{_title(pair)}{ranges}: {'; '.join(parts) or 'no clear difference'}."
 
 
 def _spread(row: Any) -> Any:

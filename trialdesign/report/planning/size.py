@@ -21,6 +21,7 @@ from trialdesign.report.planning.account import (
 from trialdesign.report.tables import Table
 from trialdesign.report.view import some_of
 from trialdesign.study.planning.sizing import Sizing
+from trialdesign.study.planning.variants import written_designs
 
 METHOD = (
     "At each size, all that the protocol counts in patients or events is scaled in proportion: looks, burn-in, caps, "
@@ -61,11 +62,11 @@ def _answer(result: Sizing, names: dict[str, str]) -> Answer:
         return Answer("bad", f"No size reaches {target} power in {where}", [sentence], _tried(result, names))
     whole = result.metrics[result.metrics.arm == ""]
     caption = f"{result.design} with at most {counted(result.max_patients, 'patient')}"
-    table = metric_table(
-        caption, whole.assign(scenario=whole.scenario.map(names)), {"scenario": "Scenario"}, "Futility is followed."
-    )
+    note = "Futility is followed. These trials took no part in calibration, so their error can pass alpha by chance."
+    table = metric_table(caption, whole.assign(scenario=whole.scenario.map(names)), {"scenario": "Scenario"}, note)
     headline = f"{counted(result.max_patients, 'patient')} give {target} power in {where}"
-    return Answer("good", headline, [" ".join(_sentences(result)), " ".join(_design(result))], table)
+    sentences = (" ".join(_sentences(result)), " ".join(_design(result)))
+    return Answer("good", headline, [each for each in sentences if each], table)
 
 
 def _sentences(result: Sizing) -> Iterator[str]:
@@ -98,13 +99,15 @@ def _design(result: Sizing) -> Iterator[str]:
         yield f"The final analysis comes at {counted(design.trial.max_events, 'event')}."
     if design.allocation.burn_in:
         yield f"The burn-in is {counted(design.allocation.burn_in, 'patient')}."
-    yield "--write saves the protocol with this size and its bounds."
+    if others := [name for name in written_designs(result.protocol) if name != result.design]:
+        yield f"Scaled with it in the protocol at this size, but not calibrated: {some_of(others)}."
 
 
 def _tried(result: Sizing, names: dict[str, str]) -> Table:
+    curve = result.curve.drop_duplicates(["max_patients", "scenario"], keep="last")  # the fine pass, where both ran
     rows = [
         [f"{size:,}", names[scenario], f"{trials:,}", numbers.with_error(power, mcse, True)]
-        for size, scenario, trials, power, mcse in result.curve[
+        for size, scenario, trials, power, mcse in curve[
             ["max_patients", "scenario", "trials", "power", "mcse"]
         ].to_numpy()
     ]

@@ -59,7 +59,10 @@ def account(result: Stress) -> Account:
     }
     worst = mapped.loc[mapped.groupby("family").type_1_error.idxmax()].sort_values("type_1_error", ascending=False)
     answer = Answer(
-        TONES[result.status], _headline(result), list(_sentences(result)), _table("The worst of each kind", worst)
+        TONES[result.status],
+        _headline(result),
+        list(_sentences(result)),
+        _table("The worst of each kind, in the first run", worst),
     )
     asked = {"design": result.design.name, "scenario": result.base, "trials": result.trials, "seed": result.seed}
     words = options(asked | {"points": result.points}) + (["--range", *map(str, result.span)] if result.span else [])
@@ -76,7 +79,7 @@ def _sentences(result: Stress) -> Iterator[str]:
     worst = result.worst
     yield (
         f"The worst of {len(result.scenarios):,} scenarios is “{worst.label}” ({FAMILIES[worst.family].lower()}): "
-        f"{error_text(worst)} on {counted(int(worst.trials), 'fresh trial')}"
+        f"{error_text(worst)} when run again on {counted(int(worst.trials), 'fresh trial')}"
         f"{', with futility ignored' * (worst.futility == 'ignored')}."
     )
     if result.status == "needs more trials":
