@@ -1,12 +1,18 @@
 """What the engine assumes of numba: that kernels link, that errors surface, and that no stale code is cached."""
 
+import math
 import os
 import shutil
 import subprocess
 import sys
 from pathlib import Path
 
+import numba
+import pytest
+
 import trialdesign.engine
+from trialdesign.engine.jit import kernel
+from trialdesign.engine.linking import WholeProgram
 
 PROBE = """
 from numba import types
@@ -50,3 +56,25 @@ def test_an_edit_to_a_callee_is_never_served_from_the_cache(tmp_path):
     assert run(2)[:2] == ["5.0", "negative"]
     assert run(2) == ["5.0", "negative", "1"]
     assert run(4)[:2] == ["10.0", "negative"]
+    shutil.rmtree(tmp_path / "cache")
+    (tmp_path / "cache").touch()  # no folder can be made there
+    assert [run(5)[0], run(6)[0]] == ["12.5", "15.0"]
+
+
+@kernel
+def too_long_to_inline(unused, x):
+    for _ in range(int(x)):
+        x = math.sin(x) + math.cos(x) * math.exp(-x) + math.lgamma(2 + abs(x)) + math.atan(x) + math.tanh(x)
+        x = math.sin(x) * math.cos(x) + math.exp(-x) * math.lgamma(2 + abs(x)) + math.erf(x) + math.sinh(x / 9)
+        x = math.cos(x) + math.sin(x) * math.exp(-x) + math.lgamma(3 + abs(x)) + math.atan(x) * math.tanh(x)
+    return x
+
+
+def calls_it_twice(x):
+    return too_long_to_inline(0.0, x) + too_long_to_inline(1.0, x + 1)
+
+
+def test_later_code_is_not_linked_to_an_entry_points_private_functions():
+    whole = numba.njit(pipeline_class=WholeProgram)(calls_it_twice)
+    assert whole(3.0) == pytest.approx(calls_it_twice(3.0))
+    assert numba.njit(calls_it_twice)(3.0) == pytest.approx(calls_it_twice(3.0))

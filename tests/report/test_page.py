@@ -31,7 +31,8 @@ def test_every_kind_of_trial_renders_without_holes(name, trials):
 def test_sections_come_in_order():
     assert re.findall(r'<section id="(\w+)"', page("doses")) == [
         *("summary", "design", "scenarios", "priors", "characteristics", "stopping", "sample_size", "allocation"),
-        *("arms", "regret", "estimation", "follow_up", "examples", "check", "limitations", "glossary", "reproduction"),
+        *("arms", "regret", "estimation", "estimators", "follow_up", "examples", "check", "limitations"),
+        *("glossary", "reproduction"),
     ]
 
 

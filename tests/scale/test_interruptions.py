@@ -57,7 +57,8 @@ def test_a_killed_run_resumes_to_the_bytes_of_a_whole_one(out, batches, simulate
     assert contents(out) == EARLIER
     kept = len(list(batches.glob("*/*.gz")))
     resumed = trialdesign.simulate(SMALL, trials=14_500, check=False)
-    assert len(simulated) == 5 * 8 - kept > 0
+    main_batches = [size for _, size in simulated if size in (2000, 500)]  # the rest move the control from its prior
+    assert len(main_batches) == 5 * 8 - kept > 0
     assert "Reusing" in caplog.text
     assert to_json(resumed) == to_json(trialdesign.simulate(SMALL, trials=14_500, check=False, fresh=True))
 

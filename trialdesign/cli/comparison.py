@@ -43,8 +43,9 @@ def print_comparison(results: Results) -> None:
     out.print(table)
     if len(results.scenarios) > MOST_SCENARIOS:
         out.print(f"The report has the other {len(results.scenarios) - MOST_SCENARIOS:,} scenarios.")
-    view = View(results)
+    view, unbound = View(results), results.verdicts[results.verdicts.metric == "type_1_error_nonbinding"]
     for design, finding in findings(view).items():
-        out.print(Text.assemble(f"{design}: type I error ", (finding.brief, STYLES[finding.tone])))
+        ignoring = " (non-binding futility ignored)" if design in set(unbound.design) else ""
+        out.print(Text.assemble(f"{design}: worst type I error{ignoring} ", (finding.brief, STYLES[finding.tone])))
     if warning := unequal_errors(view):
         out.print(warning)

@@ -1,8 +1,10 @@
 """How the engine is compiled and cached."""
 
 import hashlib
+import os
 import warnings
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeAlias, TypeVar
@@ -60,9 +62,12 @@ def compiled(function: Callable[..., Any], signature: Any) -> Any:
     numba notices edits to an entry point's own file only, so the folder is named after all of the sources.
     """
     folder = platformdirs.user_cache_path("trialdesign") / f"engine-{fingerprint()}"
+    with suppress(OSError):
+        folder.mkdir(parents=True, exist_ok=True)
+    keep = os.access(folder, os.W_OK)  # numba's other folders are not named after the sources
     previous, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder)
     try:
-        dispatcher = numba.njit(cache=True, nogil=True, pipeline_class=WholeProgram, **_OPTIONS)(function)
+        dispatcher = numba.njit(cache=keep, nogil=True, pipeline_class=WholeProgram, **_OPTIONS)(function)
     finally:
         numba.config.CACHE_DIR = previous
     with warnings.catch_warnings():

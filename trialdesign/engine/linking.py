@@ -41,21 +41,23 @@ class _Unlinked(JITCodeLibrary):
             for library in reached:  # last, since numba's own helpers are dropped unless something already calls them
                 if not isinstance(library, _Unlinked):
                     module.link_in(library._get_module_for_linking(), preserve=True)
-            _relink(module, Linkage.external, Linkage.linkonce_odr)
+            for function in _defined(module, Linkage.external):
+                function.linkage = Linkage.linkonce_odr
             self._shared_module = module
         return self._shared_module
 
 
 class _Program(JITCodeLibrary):
     def _optimize_final_module(self) -> None:
-        _relink(self._final_module, Linkage.linkonce_odr, Linkage.internal)  # lets LLVM drop unused arguments
+        # Private functions may have their arguments changed. They need names of their own, or code that is compiled
+        # later would be linked to them in place of its own copies.
+        for function in _defined(self._final_module, Linkage.linkonce_odr):
+            function.linkage, function.name = Linkage.internal, f"{function.name}.private"
         super()._optimize_final_module()
 
 
-def _relink(module: Any, old: Linkage, new: Linkage) -> None:
-    for function in module.functions:
-        if not function.is_declaration and function.linkage == old:
-            function.linkage = new
+def _defined(module: Any, linkage: Linkage) -> list[Any]:
+    return [function for function in module.functions if not function.is_declaration and function.linkage == linkage]
 
 
 class WholeProgram(compiler.Compiler):

@@ -67,6 +67,7 @@ def _run(
 
 
 @cache
+@cache
 def trial_loop() -> Any:
     signature = types.void(
         types.FunctionType(SOLVE),

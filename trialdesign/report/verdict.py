@@ -43,7 +43,11 @@ def unequal_errors(view: View) -> str:
     rows, trials = _rows(view), view.results.trials
     if (lead := rows.get(view.lead)) is None:
         return ""
-    differing = [row for row in rows.values() if _differ(lead.type_1_error, row.type_1_error, trials)]
+    # A calibrated design's error is alpha at most; an estimate above that is chance.
+    errors = {
+        name: min(row.type_1_error, row.alpha if name in view.results.thresholds else 1) for name, row in rows.items()
+    }
+    differing = [row for name, row in rows.items() if _differ(errors[view.lead], errors[name], trials)]
     if not differing:
         return ""
     others = some_of(f"{row.design} ({_figure(row.type_1_error, trials)})" for row in differing)
@@ -128,7 +132,12 @@ def _judged(view: View, row: Row) -> Finding:
     threshold = results.thresholds.get(row.design)
     slack = 3 * numbers.share_error(row.alpha, threshold.trials) if threshold else 0.0  # calibration's own error
     if threshold and row.status != "holds" and row.lower <= row.alpha + slack:
-        tone, brief, status, settling = "good", f"{figure}, calibrated to alpha", f"is calibrated to {alpha}", []
+        tone, brief, status, settling = (
+            "good",
+            f"{figure}, calibrated to {percent(row.alpha)}",
+            f"is calibrated to {alpha}",
+            [],
+        )
     sentences += [*_futility(view, row), *settling, *_calibration(view, row.design)]
     if left_out := [name for name in view.nulls_of(row.design) if name not in view.scenarios]:
         count, names = counted(len(left_out), "null scenario"), some_of(left_out)
