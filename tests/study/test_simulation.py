@@ -203,3 +203,11 @@ def test_sparse_but_sound_protocols_run(rest, control):
 def test_ordinal_categories_are_numbered_by_default():
     loaded = protocol(20, {"control": "[0.2, 0.3, 0.5]", "drug": 2}, "", 'type = "ordinal"\nbetter = "higher"')
     assert loaded.designs["proposed"].outcome.categories == ("1", "2", "3")
+
+
+def test_calibration_moves_significance_and_leaves_relevance():
+    rest = '[efficacy]\nprobability = "better"\nmargin = 0.2\nabove = 0.5\n'
+    rest += 'and = [{ probability = "better", above = 0.9 }]'
+    loaded = protocol(20, {"control": 0, "drug": 0}, rest, NORMAL)
+    rule = simulate(loaded, trials=10, designs=["fixed"]).designs["fixed"].efficacy[0]
+    assert (rule.above, rule.also[0].above) == (0.5, pytest.approx(0.975, abs=0.0012))

@@ -35,9 +35,21 @@ def measure_name(condition: Condition) -> str:
 
 
 def lead_condition(rule: Rule) -> int:
-    """The position of the condition that carries a rule's claim."""
-    carries = [each.probability in ("better", "best") or each.test is not None for each in rule.conditions]
-    return carries.index(True) if any(carries) else 0
+    """The position of the condition that carries a rule's claim. Of several, it is the strictest."""
+
+    def leniency(place: int) -> float:
+        condition = rule.conditions[place]
+        if condition.test is not None:
+            return 0.0
+        if condition.probability not in ("better", "best"):
+            return math.inf
+        stated = (condition.above, condition.below, condition.final)
+        bounds = [
+            bound for each in stated for bound in (each if isinstance(each, tuple) else (each,)) if bound is not None
+        ]
+        return min(bounds[-1], 1 - bounds[-1])
+
+    return min(range(len(rule.conditions)), key=leniency)
 
 
 def spends_alpha(design: Design, section: Section, rule: Rule) -> bool:
