@@ -1,4 +1,5 @@
 import hashlib
+import html
 import json
 import re
 from pathlib import Path
@@ -40,6 +41,25 @@ def test_a_dry_run(run):
     result = run("analyze", "p.toml", "dry.csv", "--no-check", "--replays", 99)
     assert "This is look 1 of 2" in result.stdout
     assert "The check was skipped" in Path("reports/p-look-1.html").read_text(encoding="utf-8")
+
+
+def test_the_recommendation_comes_first(run, file):
+    path = file("arm,outcome,entry\ncontrol,0,1\ndrug,1,38.56942")
+    printed = run("analyze", "p.toml", path, "--no-check", "--replays", 0).stdout
+    assert printed.startswith("Test, data to week 38.57\n\nNo planned analysis is due")
+    assert "Responses" in printed
+
+
+def test_the_record_holds_settings_and_historical_studies(run, file):
+    Path("old.csv").write_text("study,patients,events\nA,40,12\n")
+    setting = 'arms.control.prior={dist="power",studies="old.csv",fraction=0.5}'
+    path = file(rows(control=(1, 1), drug=(1, 1)))
+    result = run("analyze", "p.toml", path, "--set", setting, "--json", "--out", ".", "--no-check", "--replays", 0)
+    found, digest = json.loads(result.stdout), hashlib.sha256(Path("old.csv").read_bytes()).hexdigest()
+    assert (found["studies_sha256"], found["arms"]["control"]["mean"]) == ({"old.csv": digest}, pytest.approx(8 / 24))
+    page = html.unescape(Path("p-status.html").read_text(encoding="utf-8"))
+    assert digest in page
+    assert f"patients.csv --set '{setting}'" in page
 
 
 def test_the_table_of_responses(run):

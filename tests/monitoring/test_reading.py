@@ -31,6 +31,7 @@ P10,control,2024-01-15,0,2024-02-05
 P1,control,2024-01-01,lost,
 P11,drug,2024-02-12,,
 """
+NO_UNIT = 'trial = { name = "T", max_patients = 100 }'
 INF, NAN = np.inf, np.nan
 
 
@@ -63,6 +64,8 @@ FORMS = ("%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y 09:30", "%Y/%m/%d", "%d%b%Y", '"%B %d
     ("text", "layout"),
     [
         (PLAIN, {}),
+        (PLAIN.replace("id,arm,entry,outcome,outcome_date", "PatientID,Arm,EntryDate,Outcome,OutcomeDate"), {}),
+        (PLAIN.replace("id,arm,entry", "Patient no.,Treatment group,Date randomised"), {}),
         *((dated(lambda day, form=form: day.strftime(form)), {}) for form in (*FORMS, "%Y-%m-%dT08:00:00+02:00")),
         (dated(lambda day: day.strftime("%d/%m/%y")), {"dates": "dmy"}),
         (dated(lambda day: str((day - datetime(1899, 12, 30)).days)), {"dates": "excel"}),
@@ -109,6 +112,27 @@ def test_event_times(read):
     assert_table(read("arm,entry,outcome_date,event\ndrug,2024-01-01,2024-01-22,yes", SURVIVAL), exposure=[3])
 
 
+@pytest.mark.parametrize("heading", ["outcome", "Time (weeks)", "survival_time"])
+def test_other_headings_of_an_event_time(read, heading):
+    assert_table(read(f"arm,{heading},event\ndrug,4.5,1\ndrug,1,0", SURVIVAL), exposure=[4.5, 1], value=[1, NAN])
+
+
+def test_a_status_tells_who_is_lost(read):
+    patients = read("arm,outcome,status\ndrug,,Withdrawn\ndrug,,on study\ndrug,1,withdrawn")
+    assert (patients.lost.tolist(), patients.pending.tolist()) == ([True, False, False], [False, True, False])
+
+
+def test_dates_without_a_time_unit(read):
+    change = f"{DELAYED}\n{NO_UNIT}"
+    all_dated = PLAIN.replace("lost,", "lost,2024-01-15")
+    assert_table(read(all_dated, change, as_of="2024-01-22"), exit=[14, 21, INF], value=[NAN, 1, NAN])
+    patients = read(PLAIN, change)
+    assert (patients.clock, patients.known.sum(), patients.lost.sum()) == (None, 2, 1)
+    assert_table(read("arm,entry,time,event\ndrug,2024-01-01,3,1", SURVIVAL + NO_UNIT), exposure=[3], value=[1])
+    with pytest.raises(RequestError, match="time_unit"):
+        read(PLAIN, change, as_of="2024-01-22")
+
+
 def test_only_the_lost_count_as_failures(read):
     failing = 'outcome = { type = "binary", better = "lower", dropout = 0.1, missing = "failure" }'
     assert_table(read("arm,outcome\ndrug,\ndrug,withdrawn\ndrug,0", failing), value=[NAN, 1, 0])
@@ -144,7 +168,11 @@ def test_counts_and_subgroups(read):
         (PLAIN.replace("2024-02-12", ""), DELAYED, "row 5.*no time of entry"),
         ("arm,outcome,entry\ndrug,1,13/01/2024\ndrug,1,01/13/2024\ndrug,1,01/02/2024", DELAYED, "row 4.*could be"),
         ("arm,outcome,entry\ndrug,1,45300", DELAYED, "--dates excel"),
-        (PLAIN, DELAYED + '\ntrial = { name = "T", max_patients = 100, time_unit = "cycle" }', "time_unit"),
+        (PLAIN, f"{DELAYED}\n{NO_UNIT}\nlooks = {{ time = [5] }}", "time_unit"),
+        (PLAIN.replace("2024-02-05", "2024-01-05"), f"{DELAYED}\n{NO_UNIT}", "row 3.*before the patient's entry"),
+        ("arm,entry,exit,event\ndrug,2024-01-01,2024-01-22,1", SURVIVAL + NO_UNIT, "time_unit"),
+        ("arm,event,outcome\ndrug,1,1\ndrug,0,0", SURVIVAL, "need a column “time”"),
+        ("arm,event,time_days\ndrug,1,30", SURVIVAL, "need a column “time”"),
         ("arm,outcome\ndrug,2", DELAYED, "row 2.*--code"),
         ("arm,outcome", DELAYED, "0 patients"),
         ("rx,outcome\ndrug,1", DELAYED, "(?s)no column “arm”.*--column"),

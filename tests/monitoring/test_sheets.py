@@ -41,6 +41,7 @@ def test_ways_of_saving_read_alike(read, text):
         ("arm;value\na;1,234\nb;0,5", 1.234),
         ('arm,value\na,"1,234"\nb,0.5', 1234),
         ("arm;value\na;0.234", 0.234),
+        ("arm;value\na;112,650\nb;126,494", 112.65),
     ],
 )
 def test_other_numbers_settle_the_decimal_mark(read, text, first):

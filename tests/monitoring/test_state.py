@@ -37,6 +37,16 @@ def test_no_bound_is_applied_between_looks_unless_asked(file):
     assert "32 outcomes, but look 1 is planned at 30" in late.cautions[0]
 
 
+def test_outcomes_of_one_day_never_pass_a_look_silently(file):
+    def on_one_day(count):
+        lines = [f"{line},2024-03-01" for line in (WINNING * 2)[:count]]
+        return analyze(protocol(), file("\n".join(["arm,outcome,entry", *lines])))
+
+    exact, past = on_one_day(30), on_one_day(44)
+    assert (exact.look, past.look, exact.cautions) == (1, 1, ())
+    assert "44 outcomes, more than look 1 plans" in past.cautions[0]
+
+
 def test_pending_outcomes_count_towards_no_look(file):
     assert analyze(protocol(), file(rows(control=(1, 14, 9), drug=(14, 1, 4)))).look == 1
     assert analyze(protocol(), file(rows(control=(10, 40), drug=(20, 29, 1)))).look is None

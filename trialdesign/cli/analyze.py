@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any
@@ -111,6 +112,8 @@ def analyze(
             check=not no_check,
             progress=progress,
         )
+        stated = (*(word for each in settings or () for word in ("--set", each)), *analysis.provenance.options)
+        analysis = replace(analysis, provenance=replace(analysis.provenance, options=stated))
         progress("Writing the report", None)
         written = (
             {} if as_json and folder is None else {"Report": api.write_analysis(analysis, folder or options.REPORTS)}

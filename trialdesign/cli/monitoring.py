@@ -31,14 +31,16 @@ def print_table(table: Table) -> None:
 def print_analysis(analysis: Analysis) -> None:
     as_of = f", data to {analysis.as_of}" if analysis.as_of else ""
     out.print(f"{analysis.design.trial.name}{as_of}", style="bold")
-    for make in (tables.patients, tables.categories, tables.history, tables.posteriors, tables.chances, tables.rules):
-        print_table(make(analysis))
-    out.print(f"\n{analysis.position}")
-    out.print(f"{analysis.headline}.", style="bold")
+    out.print(f"\n{analysis.headline}.", style="bold")
     if analysis.recommendation:
         out.print(" ".join(analysis.recommendation))
+    out.print(analysis.position)
     for caution in analysis.cautions:
         out.print(f"Caution: {caution}", style="yellow")
+    for make in (tables.rules, tables.patients, tables.categories, tables.history, tables.posteriors, tables.chances):
+        print_table(make(analysis))
+    if analysis.notes:
+        out.print()
     for note in analysis.notes:
         out.print(f"Note: {note}", style="dim")
     out.print()

@@ -47,3 +47,8 @@ def is_blank(cell: Cell) -> bool:
 def name_key(cell: Cell) -> str:
     """What two spellings of a name share: "Entry date", "entry_date" and "ENTRY-DATE" have one key."""
     return re.sub(r"[\s_]+|(?<=\w)[-.](?=[^\W\d])", " ", tidy(text_of(cell)).casefold()).strip()
+
+
+def heading_key(cell: Cell) -> str:
+    """Looser still, so that "EntryDate", "Patient no." and "Time (weeks)" are found."""
+    return re.sub(r"[ .:()]", "", name_key(cell))

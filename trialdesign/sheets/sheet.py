@@ -9,7 +9,7 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import TypeVar
 
-from trialdesign.sheets.cells import Cell, SheetError, is_blank, name_key, text_of
+from trialdesign.sheets.cells import Cell, SheetError, heading_key, is_blank, name_key, text_of
 from trialdesign.sheets.grids import Grid, read_grids
 from trialdesign.sheets.numbers import marks_shown, read_number
 
@@ -75,9 +75,11 @@ class Sheet:
 
     def _decimal_marks(self, name: str) -> set[str]:
         marks = marks_shown(self.columns[name]) or marks_shown(chain(*self.columns.values()))
-        if not marks and self.separator == "," and not any("," in text_of(cell) for cell in self.columns[name]):
-            return {"."}
-        return marks
+        if marks or self.separator not in (",", ";"):
+            return marks
+        # Spreadsheets separate by semicolons just where the comma is the decimal mark.
+        usual, other = (".", ",") if self.separator == "," else (",", ".")
+        return set() if any(other in text_of(cell) for cell in self.columns[name]) else {usual}
 
 
 def read_sheet(
@@ -107,8 +109,8 @@ def read_sheet(
 
 
 def _matches(row: list[Cell], headings: Sequence[str]) -> list[int]:
-    keys = [name_key(cell) for cell in row]
-    first, *others = map(name_key, headings)
+    keys = [heading_key(cell) for cell in row]
+    first, *others = map(heading_key, headings)
     return [at for at, key in enumerate(keys) if key == first] or [at for at, key in enumerate(keys) if key in others]
 
 

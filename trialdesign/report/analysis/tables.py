@@ -78,7 +78,7 @@ def patients(analysis: Analysis) -> Table:
     if kind == "time_to_event":
         columns |= {"outcomes": "Completed", "pending": "In follow-up"}
     if kind in ("binary", "count", "time_to_event"):
-        columns["total"] = "Outcomes of 1" if kind == "binary" else "Events"
+        columns["total"] = "Responses" if kind == "binary" and analysis.design.outcome.higher_is_better else "Events"
     if kind in ("count", "time_to_event"):
         columns["exposure"] = "Exposure" if kind == "count" else f"{capital(unit(analysis.design, True))} at risk"
     labels = {cell.name: analysis.design.arms[cell.arm].label for cell in analysis.design.cells}

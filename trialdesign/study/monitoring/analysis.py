@@ -1,6 +1,7 @@
 """The analysis of a real trial's data, from the file to the tables."""
 
 import hashlib
+import tomllib
 from collections.abc import Iterator
 from contextlib import ExitStack
 from pathlib import Path
@@ -11,6 +12,7 @@ import pandas as pd
 from scipy.special import ndtri
 
 from trialdesign.engine.solver import NO_ARM
+from trialdesign.errors import RequestError
 from trialdesign.protocol.design import Design, Protocol
 from trialdesign.protocol.problems import listed
 from trialdesign.protocol.words.text import counted
@@ -177,14 +179,31 @@ def _history_table(design: Design, patients: Patients, history: History) -> pd.D
     return pd.DataFrame(rows, columns=["look", "time", "enrolled", "outcomes", "arm", "call", "followed"])
 
 
+def _file_hash(path: Path) -> str:
+    try:
+        return hashlib.sha256(path.read_bytes()).hexdigest()
+    except OSError as error:
+        raise RequestError(f"{path} cannot be read, to record its hash: {error.strerror}") from None
+
+
+def _studies_files(part: Any) -> Iterator[str]:
+    if isinstance(part, dict) and "dist" in part and isinstance(part.get("studies"), str):
+        yield part["studies"]
+    elif isinstance(part, dict | list):
+        for each in part.values() if isinstance(part, dict) else part:
+            yield from _studies_files(each)
+
+
 def _provenance(protocol: Protocol, plan: Plan, request: Request) -> Provenance:
     stated = {"--as-of": request.as_of, "--replays": request.replays}
     stated["--design"] = None if plan.design.name == "proposed" else plan.design.name
     options = [word for option, value in stated.items() if value is not None for word in (option, str(value))]
+    home = protocol.path.parent if protocol.path else Path()
     return Provenance(
         request.path.name,
-        hashlib.sha256(request.path.read_bytes()).hexdigest(),
+        _file_hash(request.path),
         hashlib.sha256(protocol.text.encode()).hexdigest(),
+        {name: _file_hash(home / name) for name in _studies_files(tomllib.loads(protocol.text.removeprefix("\ufeff")))},
         (*options, *as_options(request.layout, request.conduct)),
         plan.seed,
         versions(),

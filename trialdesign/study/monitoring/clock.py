@@ -56,7 +56,9 @@ class Clock:
     def show(self, elapsed: float) -> str:
         if isinstance(self.origin, datetime):
             return f"{self.origin + elapsed * self.length + timedelta(microseconds=0.6):%Y-%m-%d}"
-        return f"{self.unit} {self.origin + elapsed:,.6g}".replace("time unit", "time")
+        moment = self.origin + elapsed
+        shown = f"{round(moment, 2):,.12g}" if abs(moment) >= 1 else f"{moment:.3g}"
+        return f"{self.unit} {shown}".replace("time unit", "time")
 
 
 class Times(NamedTuple):
@@ -71,6 +73,16 @@ def uses_calendar(design: Design) -> bool:
     opens = any(isinstance(arm.opens, Opening) and arm.opens.time for arm in design.arms.values())
     periods = design.model and design.model.periods and design.model.periods.time
     return opens or bool(periods) or design.schedule[0] == "time"
+
+
+def needs_order(design: Design) -> bool:
+    """Whether the analysis itself depends on the order of entry."""
+    return bool(design.is_platform or design.allocation.window or (design.model and design.model.periods))
+
+
+def counts_time(design: Design) -> bool:
+    """Whether the protocol states a length of time after a patient's entry."""
+    return design.outcome.delay != 0 or design.outcome.type == "time_to_event"
 
 
 def read_times(sheet: Sheet, design: Design, layout: Layout) -> Times:
@@ -136,7 +148,8 @@ def _set_clock(
     clock = Clock("day", start or first, orders=frozenset(orders), whole_days=all(d.time() == time() for d in dates))
     if unit(design) in DAYS:
         return replace(clock, unit=unit(design), length=timedelta(days=DAYS[unit(design)]))
-    if uses_calendar(design) or design.outcome.delay != 0 or design.outcome.type == "time_to_event":
+    untimed = design.outcome.type == "time_to_event" and "time" not in sheet
+    if uses_calendar(design) or untimed or (needs_order(design) and counts_time(design)):
         raise RequestError(
             f"{sheet.file} has dates, so the protocol's trial.time_unit must be one of: {', '.join(DAYS)}. "
             "Set it, or give times as plain numbers in the protocol's own unit."

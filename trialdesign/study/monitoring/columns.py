@@ -12,7 +12,8 @@ from numpy.typing import NDArray
 from trialdesign.errors import RequestError
 from trialdesign.protocol.design import Design
 from trialdesign.protocol.problems import listed
-from trialdesign.sheets import Cell, Sheet, SheetError, is_blank, name_key, read_sheet, text_of
+from trialdesign.protocol.words.text import unit
+from trialdesign.sheets import Cell, Sheet, SheetError, heading_key, is_blank, name_key, read_sheet, text_of
 from trialdesign.sheets.numbers import readings
 from trialdesign.study.monitoring.request import Layout
 
@@ -20,20 +21,37 @@ T = TypeVar("T")
 Floats = NDArray[np.float64]
 Flags = NDArray[np.bool_]
 
+
+def _spellings(words: str, *forms: str) -> tuple[str, ...]:
+    return tuple(form.format(word) for word in words.split() for form in forms)
+
+
 HEADINGS = {
-    "id": ("id", "patient_id", "patient", "subject_id", "subject", "participant_id", "participant", "usubjid"),
-    "arm": ("arm", "treatment", "treatment_arm", "trt"),
+    "id": (
+        *("id", "usubjid", "subjid", "pid", "record_id"),
+        *_spellings("patient subject participant", "{}", "{}_id", "{}_no", "{}_number"),
+    ),
+    "arm": ("arm", "treatment", "treatment_arm", "treatment_group", "study_arm", "trt"),
     "subgroup": ("subgroup",),
     "outcome": ("outcome", "response"),
     "entry": (
-        *("entry", "entry_date", "entry_time", "date_of_entry", "enrolled", "enrolment_date", "enrollment_date"),
-        *("randomised", "randomized", "randomisation_date", "randomization_date"),
+        *_spellings("entry enrolment enrollment", "{}", "{}_date", "{}_time", "date_of_{}"),
+        *_spellings("randomisation randomization", "{}_date", "date_of_{}"),
+        *_spellings("entered enrolled randomised randomized", "{}", "{}_date", "{}_on", "{}_at", "date_{}"),
+        *("enrol_date", "enroll_date", "rand_date", "randdt", "inclusion_date"),
     ),
-    "outcome_date": ("outcome_date", "outcome_time", "date_of_outcome", "event_date", "exit", "exit_date"),
-    "time": ("time", "time_to_event", "follow_up"),
+    "outcome_date": (
+        *_spellings("outcome response", "{}_date", "date_of_{}"),
+        *("outcome_time", "outcome_on", "outcome_at", "event_date", "date_of_event", "exit", "exit_date"),
+    ),
+    "time": ("time", "time_to_event", "follow_up", "follow_up_time", "survival_time"),
     "exposure": ("exposure",),
     "lost": ("lost", "dropout", "withdrawn", "lost_to_follow_up"),
-    "probability": ("allocation_probability", "probability"),
+    "patient_status": ("patient_status", "status", "disposition"),
+    "probability": (
+        *_spellings("allocation randomisation randomization alloc", "{}_probability", "{}_prob"),
+        "probability",
+    ),
     "cutoff": ("cutoff", "cutoff_date", "data_cut"),
     "dry_run": ("dry_run",),
 }
@@ -50,15 +68,17 @@ def read_columns(path: Path, design: Design, layout: Layout) -> Sheet:
     wanted: dict[str, tuple[str, ...]] = {name: each for name, each in HEADINGS.items() if used.get(name, True)}
     if kind == "time_to_event":
         wanted["outcome"] = ("event", "outcome", "status")
+        wanted["time"] += _spellings(unit(design, plural=True), "time_{}", "time_in_{}", "follow_up_{}")
+        wanted["patient_status"] = tuple(each for each in HEADINGS["patient_status"] if each != "status")
     covariates = design.model.covariates if design.model else ()
     if clash := [name for name in covariates if name in (*wanted, "event")]:
         raise RequestError(f'A patient file has its own use for a column "{clash[0]}": rename that covariate.')
     wanted |= {name: (name,) for name in covariates}
     columns = {name: name for name in covariates}
     columns |= {_column_name(name, wanted): heading for name, heading in layout.columns.items()}
-    taken = set(map(name_key, columns.values()))
+    taken = set(map(heading_key, columns.values()))
     wanted = {
-        name: tuple(h for h in each if name_key(h) not in taken) or (f"<{name}>",) for name, each in wanted.items()
+        name: tuple(h for h in each if heading_key(h) not in taken) or (f"<{name}>",) for name, each in wanted.items()
     }
     wanted |= {name: (heading,) for name, heading in columns.items()}
     required = ["arm", "outcome", *(["subgroup"] if design.subgroups else []), *columns]
@@ -68,6 +88,12 @@ def read_columns(path: Path, design: Design, layout: Layout) -> Sheet:
         if " column " in str(error):
             error.args = (f"{error}\nName a column by its heading with --column, as in --column arm=rx.",)
         raise
+    untimed = kind == "time_to_event" and "time" not in sheet and "outcome_date" not in sheet
+    if untimed and "outcome" in map(
+        heading_key, sheet.unused
+    ):  # beside "event", it is the time, unless it too is a flag
+        timed = read_sheet(path, wanted | {"time": ("outcome",)}, required, layout.worksheet)
+        sheet = sheet if set(map(_key, timed.columns["time"])) <= {*YES, *NO, ""} else timed
     for name in layout.codes:
         if (own := _column_name(name, wanted)) not in sheet or own not in (*CODED, *covariates):
             raise RequestError(f"--code {name}:…: codes are for the file's {listed((*CODED, *covariates), 'or')}.")
@@ -145,6 +171,8 @@ def read_outcomes(sheet: Sheet, design: Design, layout: Layout) -> tuple[Floats,
     values[lost] = math.nan
     if "lost" in sheet:
         lost |= np.array(_recoded(sheet, "lost", layout, _read_lost), bool)
+    if "patient_status" in sheet:
+        lost |= np.array(sheet.convert("patient_status", lambda cell: name_key(cell) in LOST_WORDS), bool)
     return values, lost
 
 

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from scipy import special
 
 from trialdesign.engine.jit import Record
+from trialdesign.model.evidence.distributions import from_link, quantiles
 from trialdesign.model.priors import arm_prior
 from trialdesign.protocol.design import Design
 from trialdesign.protocol.priors import Component
@@ -31,8 +32,7 @@ def conflicts(design: Design, data: Record) -> pd.DataFrame:
         parts = arm_prior(design.model_copy(update={"arms": {cell.arm: plain}}), cell.arm)
         values = np.concatenate([_quantiles(part, outcome) for part in parts])
         weights = np.concatenate([part.weight * _WEIGHTS for part in parts])
-        order = np.argsort(values)
-        median = values[order][np.searchsorted(np.cumsum(weights[order]), 0.5)]
+        median = from_link(quantiles(parts, [0.5])[0], outcome.type)
         at_most, under = (
             _at_most(outcome, summary, values, summary["total"] - gap) @ weights for gap in _gaps(outcome)
         )

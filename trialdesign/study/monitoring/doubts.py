@@ -7,7 +7,7 @@ import pandas as pd
 
 from trialdesign.protocol.design import Design
 from trialdesign.protocol.problems import listed
-from trialdesign.protocol.words.text import counted
+from trialdesign.protocol.words.text import counted, unit
 from trialdesign.study.monitoring.patients import Patients
 from trialdesign.study.monitoring.stepper import Floats, Stepper, cells_of
 from trialdesign.study.monitoring.trend import Trend
@@ -65,5 +65,8 @@ def data_notes(design: Design, patients: Patients) -> Iterator[str]:
                 f"Last seen before the data cut: {counted(count, 'patient')}, censored there and taken to be still in "
                 "follow-up. Mark those who are not in a column “lost”."
             )
-    elif isinstance(delay, float) and (count := int((table["entry"] + 1.25 * delay < patients.until).sum())):
-        yield f"Pending, though well overdue: {counted(count, 'outcome')}. Write “lost” for any that will never come."
+    elif isinstance(delay, float):
+        comparable = not delay or patients.clock.unit == unit(design)
+        if comparable and (count := int((table["entry"] + 1.25 * delay < patients.until).sum())):
+            overdue = counted(count, "outcome")
+            yield f"Pending, though well overdue: {overdue}. Write “lost” for any that will never come."

@@ -18,6 +18,8 @@ from trialdesign.study.monitoring.request import Conduct
 from trialdesign.study.monitoring.stepper import Floats, Standing, Stepper, cells_of
 from trialdesign.study.summary import REASONS
 
+AS_PLANNED = "Its bounds are applied as they stand, and hold their error rates only near that point."
+
 
 class PastLook(NamedTuple):
     look: int  # from 0
@@ -90,7 +92,7 @@ class _Replay:
         for number, moment in conduct.held.items():
             look = schedule.analysis_index(self.design, number)
             if clock is None:
-                raise RequestError("--held needs times of entry, and the file has no column “entry”.")
+                raise RequestError(f"--held {schedule.NEEDS_ENTRY}")
             if look >= (self.final if self.stated is None else self.stated):
                 raise RequestError(f"--held {number}: is for looks before this analysis, whose own cut is --as-of.")
             due[look] = math.inf if moment == "never" else clock.read(f"--held {number}:", moment)
@@ -244,10 +246,19 @@ class _Replay:
             history.analysis = present
             planned = schedule.amount(design, design.schedule[1][present])
             history.position = f"This is look {present + 1} of {self.final}, planned at {planned}."
+            self._doubt_tie(present, holds)
         else:
             history.position = self._between(reached, holds)
         if history.analysis is not None:
             self.stepper.looks_taken = history.analysis
+
+    def _doubt_tie(self, look: int, holds: str) -> None:
+        """What came at one moment cannot be split, so the data can pass a look and still stand at it."""
+        design, (trigger, targets) = self.design, self.design.schedule
+        if trigger != "time" and schedule.progress(design, self.patients, self.patients.until) != targets[look]:
+            self.history.cautions.append(
+                f"{holds}, more than look {look + 1} plans, as the last of them came at the same time. {AS_PLANNED}"
+            )
 
     def _doubt_stated(self, final_time: float, holds: str) -> None:
         design, look, cautions = self.design, self.stated or 0, self.history.cautions
@@ -263,8 +274,8 @@ class _Replay:
             back = f' --as-of "look {look + 1}" goes back to it.' * bool(np.isfinite(self.due[look]))
             later = f" At later analyses, give this one's data cut as --held {look + 1}=DATE."
             cautions.append(
-                f"{holds}, but look {look + 1} is planned at {planned}. Its bounds are applied as they stand, and hold "
-                f"their error rates only near that point.{(back + later) * bool(self.patients.clock)}"
+                f"{holds}, but look {look + 1} is planned at {planned}. {AS_PLANNED}"
+                f"{(back + later) * bool(self.patients.clock)}"
             )
 
     def _between(self, reached: list[int], holds: str) -> str:

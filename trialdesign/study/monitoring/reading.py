@@ -18,7 +18,7 @@ from trialdesign.protocol.problems import listed
 from trialdesign.protocol.words.text import counted, period, unit
 from trialdesign.protocol.world import DelayByOutcome, mean_duration
 from trialdesign.sheets import Sheet, SheetError
-from trialdesign.study.monitoring.clock import Clock, Times, read_times, uses_calendar
+from trialdesign.study.monitoring.clock import DAYS, Clock, Times, counts_time, needs_order, read_times, uses_calendar
 from trialdesign.study.monitoring.columns import (
     Flags,
     Floats,
@@ -52,6 +52,9 @@ def read_patients(path: Path, design: Design, layout: Layout) -> tuple[Patients,
     shares = read_numbers(sheet, "probability")
     refuse(sheet, "probability", (shares <= 0) | (shares > 1), "is not the probability of an arm that was given")
     times = _times(sheet, design, layout, notes)
+    if times and _lacks_unit(design, times, lost | ~np.isnan(table["value"])):
+        notes.append(f"The dates are checked but not used, as trial.time_unit is not {listed(DAYS, 'or')}.")
+        times = None
     guessed = None
     if design.outcome.type == "time_to_event":
         until = _follow_events(sheet, design, table, lost, times, notes)
@@ -100,12 +103,20 @@ def _times(sheet: Sheet, design: Design, layout: Layout, notes: list[str]) -> Ti
         count = len(sheet.rows)
         entry = np.arange(1, count + 1) / np.atleast_1d(design.accrual.rate)[-1]
         return Times(Clock(unit(design)), entry, np.full(count, np.nan), math.nan)
-    if design.is_platform or design.allocation.window or (design.model and design.model.periods):
+    if needs_order(design):
         raise RequestError(
             f"This design depends on the order of entry, and {sheet.file} has no column “entry”. "
             "Add one, or give --in-order if the rows are in that order."
         )
     return None
+
+
+def _lacks_unit(design: Design, times: Times, finished: Flags) -> bool:
+    """Whether a length of time in the protocol has to be set against dates, and its unit is unknown."""
+    if not times.clock.resolution or unit(design) in DAYS or not counts_time(design):
+        return False
+    undated = np.isnan(times.outcome[finished]).any()
+    return bool(undated or design.trial.follow_up or design.outcome.type == "time_to_event")
 
 
 def _follow_outcomes(

@@ -16,6 +16,7 @@ class Provenance:
     file: str
     data_sha256: str
     protocol_sha256: str  # of its text, as UTF-8
+    studies_sha256: dict[str, str]  # of each file of historical studies that the protocol names
     options: tuple[str, ...]  # as on the command line
     seed: int
     versions: dict[str, str]
@@ -74,6 +75,7 @@ class Analysis:
             "check": self.check.status if self.check else "skipped",
             "protocol_sha256": made.protocol_sha256,
             "data_sha256": made.data_sha256,
+            "studies_sha256": made.studies_sha256,
         }
         return _plain(content)
 

@@ -15,6 +15,8 @@ from trialdesign.study.monitoring.request import Moment
 
 Floats = NDArray[np.float64]
 
+NEEDS_ENTRY = 'needs times of entry: a column “entry” and, for dates, a trial.time_unit such as "week".'
+
 
 def analysis_name(design: Design, analysis: int) -> str:
     return "the final analysis" if analysis == design.analyses - 1 else f"look {analysis + 1}"
@@ -85,7 +87,7 @@ def still_at(design: Design, patients: Patients, look: int, due: float) -> bool:
 def cut(design: Design, patients: Patients, as_of: Moment) -> Patients:
     """The data as they stood at a date, at a time, or when a look fell due, as in "look 2"."""
     if patients.clock is None:
-        raise RequestError("--as-of needs times of entry, and the file has no column “entry”.")
+        raise RequestError(f"--as-of {NEEDS_ENTRY}")
     if patients.guessed is not None and patients.guessed.any():
         raise RequestError("--as-of needs each outcome's date, as the delay varies: fill a column “outcome_date”.")
     if look := re.fullmatch(r"\s*look[ _-]?(\d+)\s*", str(as_of), re.IGNORECASE):
