@@ -62,6 +62,12 @@ def test_the_record_holds_settings_and_historical_studies(run, file):
     assert f"patients.csv --set '{setting}'" in page
 
 
+def test_protocols_without_a_text_have_hashes_of_their_own(file):
+    path = file(rows(control=(1, 1), drug=(1, 1)))
+    hashes = [analyze(protocol(change), path).provenance.protocol_sha256 for change in ("", "", "looks = false")]
+    assert hashes[0] == hashes[1] != hashes[2]
+
+
 def test_the_table_of_responses(run):
     result = run("boundaries", "p.toml", "--look", 1, "--outcomes", "4,5")
     assert re.search(r"\n0 +5 *\n", result.stdout)  # Beta(6, 1) beats Beta(1, 5) with probability 1 − 1/462

@@ -103,6 +103,10 @@ def test_as_of_hides_what_came_later(read):
     assert read(timed, as_of="2024-01-22").known.sum() == 1
 
 
+def test_an_outcome_on_the_day_of_entry_needs_no_hour(read):
+    assert_table(read("arm,outcome,entry,outcome_date\ndrug,1,2024-03-04 09:30,2024-03-04"), entry=[0], exit=[0])
+
+
 def test_event_times(read):
     text = "arm,entry,time,event,lost\ndrug,0,12,1,\ndrug,1,4,1,\ncontrol,2,3,0,yes\ncontrol,3,5,0,\ncontrol,4,,,"
     assert_table(
@@ -173,6 +177,8 @@ def test_counts_and_subgroups(read):
         ("arm,entry,exit,event\ndrug,2024-01-01,2024-01-22,1", SURVIVAL + NO_UNIT, "time_unit"),
         ("arm,event,outcome\ndrug,1,1\ndrug,0,0", SURVIVAL, "need a column “time”"),
         ("arm,event,time_days\ndrug,1,30", SURVIVAL, "need a column “time”"),
+        ("arm,outcome,outcome_date\ndrug,1,03/04/2024", DELAYED, "row 2.*could be"),
+        ("arm,outcome,entry,outcome_date\ndrug,1,2024-03-04 09:30,2024-03-04 08:00", DELAYED, "row 2.*before"),
         ("arm,outcome\ndrug,2", DELAYED, "row 2.*--code"),
         ("arm,outcome", DELAYED, "0 patients"),
         ("rx,outcome\ndrug,1", DELAYED, "(?s)no column “arm”.*--column"),

@@ -202,7 +202,7 @@ def _provenance(protocol: Protocol, plan: Plan, request: Request) -> Provenance:
     return Provenance(
         request.path.name,
         _file_hash(request.path),
-        hashlib.sha256(protocol.text.encode()).hexdigest(),
+        hashlib.sha256((protocol.text or repr(plan.design)).encode()).hexdigest(),
         {name: _file_hash(home / name) for name in _studies_files(tomllib.loads(protocol.text.removeprefix("\ufeff")))},
         (*options, *as_options(request.layout, request.conduct)),
         plan.seed,

@@ -85,11 +85,17 @@ def counts_time(design: Design) -> bool:
     return design.outcome.delay != 0 or design.outcome.type == "time_to_event"
 
 
-def read_times(sheet: Sheet, design: Design, layout: Layout) -> Times:
+def read_dates(sheet: Sheet, layout: Layout) -> tuple[dict[str, list[datetime | float | None]], set[str]]:
+    """Each column of dates or times that the file has, and the orders within its dates."""
     names = [name for name in ("entry", "outcome_date", "cutoff") if name in sheet]
     stated = layout.dates in ("dmy", "mdy", "ymd")
     orders = {str(layout.dates)} if stated else orders_shown(cell for name in names for cell in sheet.columns[name])
-    moments = {name: _read_moments(sheet, name, orders, layout) for name in names}
+    return {name: _read_moments(sheet, name, orders, layout) for name in names}, orders
+
+
+def read_times(sheet: Sheet, design: Design, layout: Layout) -> Times:
+    moments, orders = read_dates(sheet, layout)
+    names = list(moments)
     refuse(sheet, "entry", np.array([moment is None for moment in moments["entry"]]), "gives no time of entry")
     clock = _set_clock(sheet, design, layout, moments, orders)
     times = {name: np.full(len(sheet.rows), np.nan) for name in ("outcome_date", "cutoff")}
@@ -97,6 +103,9 @@ def read_times(sheet: Sheet, design: Design, layout: Layout) -> Times:
         by_cell = dict(zip(sheet.columns[name], moments[name], strict=True))
         times[name] = np.array(sheet.convert(name, partial(_elapsed, clock, by_cell)))
     refuse(sheet, "entry", times["entry"] < 0, f"is before the trial's start, {clock.show(0)}; give that with --start")
+    for row, (entry, outcome) in enumerate(zip(moments["entry"], moments.get("outcome_date", ()), strict=False)):
+        if isinstance(entry, datetime) and outcome == datetime.combine(entry, time()):  # that day, with no hour given
+            times["outcome_date"][row] = times["entry"][row]
     refuse(sheet, "outcome_date", times["outcome_date"] < times["entry"], "is before the patient's entry")
     cutoff = float(np.fmax.reduce(times["cutoff"]))
     for name in names[:2]:

@@ -255,7 +255,9 @@ class _Replay:
     def _doubt_tie(self, look: int, holds: str) -> None:
         """What came at one moment cannot be split, so the data can pass a look and still stand at it."""
         design, (trigger, targets) = self.design, self.design.schedule
-        if trigger != "time" and schedule.progress(design, self.patients, self.patients.until) != targets[look]:
+        excess = schedule.progress(design, self.patients, self.patients.until) - targets[look]
+        one_patient = np.nanmax(self.patients.table["value"]) if trigger == "events" else 1  # a count can leap a look
+        if trigger != "time" and excess >= one_patient:
             self.history.cautions.append(
                 f"{holds}, more than look {look + 1} plans, as the last of them came at the same time. {AS_PLANNED}"
             )

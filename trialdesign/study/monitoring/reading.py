@@ -18,7 +18,16 @@ from trialdesign.protocol.problems import listed
 from trialdesign.protocol.words.text import counted, period, unit
 from trialdesign.protocol.world import DelayByOutcome, mean_duration
 from trialdesign.sheets import Sheet, SheetError
-from trialdesign.study.monitoring.clock import DAYS, Clock, Times, counts_time, needs_order, read_times, uses_calendar
+from trialdesign.study.monitoring.clock import (
+    DAYS,
+    Clock,
+    Times,
+    counts_time,
+    needs_order,
+    read_dates,
+    read_times,
+    uses_calendar,
+)
 from trialdesign.study.monitoring.columns import (
     Flags,
     Floats,
@@ -88,13 +97,10 @@ def _times(sheet: Sheet, design: Design, layout: Layout, notes: list[str]) -> Ti
         if times.clock.resolution and layout.start is None and uses_calendar(design):
             notes.append(f"Time counts from the first entry, {times.clock.show(0)}; --start sets another day.")
         return times
-    if layout.dates or layout.start is not None:
+    dated, _ = read_dates(sheet, layout)
+    if (layout.dates and not dated) or layout.start is not None:
         raise RequestError(f"--dates and --start are for times of entry, and {sheet.file} has no column “entry”.")
-    notes += [
-        f"“{sheet.headings[name]}” is of no use without times of entry."
-        for name in ("outcome_date", "cutoff")
-        if name in sheet
-    ]
+    notes += [f"“{sheet.headings[name]}” is of no use without times of entry." for name in dated]
     if layout.in_order:
         if uses_calendar(design) or design.outcome.type == "time_to_event":
             raise RequestError("This design runs by the calendar, so --in-order cannot stand in for times of entry.")

@@ -15,7 +15,7 @@ from trialdesign.study.monitoring.trend import Trend
 class Provenance:
     file: str
     data_sha256: str
-    protocol_sha256: str  # of its text, as UTF-8
+    protocol_sha256: str  # of its text, as UTF-8; of the design, for a protocol built from a dictionary
     studies_sha256: dict[str, str]  # of each file of historical studies that the protocol names
     options: tuple[str, ...]  # as on the command line
     seed: int
