@@ -8,7 +8,6 @@ from trialdesign.cli.analyze import OneDesign
 from trialdesign.cli.settings import Settings
 from trialdesign.cli.terminal import out, progress_bar
 from trialdesign.errors import RequestError
-from trialdesign.protocol.bounds import PREDICTIVE
 from trialdesign.protocol.settings import load_with
 
 
@@ -43,6 +42,6 @@ def boundaries(
     out.print("\nA response is an outcome of 1. No rule fires at any number, or analysis, that is not shown.")
     if len(chosen.arms) == 2 and sizes is None:
         out.print("The arms are split by the ratio. For any other split, give --look and --outcomes.")
-    if table.pending.any() and any(each.probability in PREDICTIVE for _, r in chosen.rules for each in r.conditions):
+    if table.pending.any() and chosen.predictive_conditions:
         out.print("Predictive rules count the patients pending at the planned rate and delay, as in the CSV file.")
     out.print(f"Table: {file}", soft_wrap=True)

@@ -9,7 +9,6 @@ from trialdesign.model.agreement import Dataset
 from trialdesign.model.datasets import analysed_patients
 from trialdesign.model.own import ModelData, definition_of
 from trialdesign.model.structure import ARM, SD, Structure, Tensor, Values, per_arm
-from trialdesign.protocol.bounds import PREDICTIVE
 from trialdesign.protocol.design import Design
 from trialdesign.protocol.joint import centre_and_scale
 
@@ -60,8 +59,7 @@ def _link(design: Design, returned: Tensor) -> Tensor:
     if not (model.observed_RVs or model.potentials):
         raise ValueError("it has no likelihood: nothing is observed")
     if design.outcome.type == "normal":
-        predicts = any(each.probability in PREDICTIVE for _, rule in design.rules for each in rule.conditions)
-        if sd is None and predicts:
+        if sd is None and design.predictive_conditions:
             raise ValueError("predictive rules need the outcome's SD too: return (link, sd)")
         pm.Deterministic(SD, pt.zeros_like(link) + (np.nan if sd is None else sd), dims=ARM)
     elif sd is not None:

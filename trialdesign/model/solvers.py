@@ -19,10 +19,6 @@ def _fast_solver(design: Design) -> tuple[str, Callable[[Design], Solver]]:
     return ("laplace", laplace_solver) if design.outcome.type == "ordinal" else ("exact", exact_solver)
 
 
-def fast_solver_name(design: Design) -> str:
-    return "nuts" if design.own_model else _fast_solver(design)[0]
-
-
 def choose_solver(design: Design, name: str, seed: int) -> Solver:
     """`name` is "auto", "nuts", or that of the fast solver which "auto" picks for this design."""
     fast, build = _fast_solver(design)

@@ -59,5 +59,5 @@ def _fill_platform(record: Record, design: Design) -> None:
         if isinstance(arm.opens, Opening):
             plan["opens_time"], plan["opens_enrolled"] = arm.opens.time or 0, arm.opens.enrolled or 0
     record["platform"] = design.is_platform
-    record["concurrent"] = record["platform"] and design.trial.controls == "concurrent" and design.control is not None
+    record["concurrent"] = design.has_concurrent_controls
     record["slots"] = design.trial.slots or len(design.arms)

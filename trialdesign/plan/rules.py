@@ -6,7 +6,7 @@ from trialdesign.engine import design as codes
 from trialdesign.engine import solver
 from trialdesign.engine.jit import Record
 from trialdesign.plan.levels import bounds_by_analysis
-from trialdesign.protocol.bounds import PREDICTIVE, applies, crosses_above
+from trialdesign.protocol.bounds import applies, crosses_above
 from trialdesign.protocol.claims import boundary, claiming_rules, predictive_is_exact, stated_margin
 from trialdesign.protocol.design import Design
 from trialdesign.protocol.joint import Model
@@ -28,10 +28,6 @@ MEASURES = {
     "success_at_max": codes.SUCCESS_AT_MAX,
 }
 THEN = {"stop_trial": codes.STOP_TRIAL, "stop_arm": codes.STOP_ARM, "replace_control": codes.REPLACE_CONTROL}
-
-
-def measure_name(condition: Condition) -> str:
-    return condition.probability or condition.test or ""
 
 
 def lead_condition(rule: Rule) -> int:
@@ -61,7 +57,7 @@ def fill_rules(record: Record, design: Design, probe: bool) -> None:
     analyses, first = design.analyses, 0
     record["rule_count"] = len(design.rules)
     for lowered, (section, rule) in zip(record["rules"], design.rules, strict=False):
-        measures = [measure_name(condition) for condition in rule.conditions]
+        measures = [condition.quantity for condition in rule.conditions]
         lowered["section"], lowered["first_control_only"] = SECTIONS.index(section), rule.first_control_only
         lowered["first"], lowered["last"], lowered["lead"] = first, first + len(measures), first + lead_condition(rule)
         lowered["then"] = codes.STOP_ARM
@@ -78,7 +74,7 @@ def fill_rules(record: Record, design: Design, probe: bool) -> None:
 
 
 def _fill_condition(record: Record, condition: Condition, section: Section, outcome: Outcome) -> None:
-    record["measure"], record["above"] = MEASURES[measure_name(condition)], crosses_above(condition, section)
+    record["measure"], record["above"] = MEASURES[condition.quantity], crosses_above(condition, section)
     record["upward"] = outcome.higher_is_better != (section == "harm" and condition.test is not None)
     record["any_arm"], record["draws"] = condition.scope == "trial", condition.draws
     record["than"] = math.nan
@@ -99,7 +95,7 @@ def _fill_condition(record: Record, condition: Condition, section: Section, outc
 
 
 def _fill_prediction(record: Record, design: Design) -> None:
-    if not any(each.probability in PREDICTIVE for _, rule in design.rules for each in rule.conditions):
+    if not design.predictive_conditions:
         return
     record["summable"] = predictive_is_exact(design)
     model = design.model or Model()

@@ -80,8 +80,8 @@ def predictive_is_exact(design: Design) -> bool:
     """Whether predictive probabilities are summed over every possible future, rather than simulated."""
     outcome = design.outcome
     poisson = outcome.type == "count" and not outcome.dispersion and isinstance(outcome.exposure, float)
-    concurrent = design.control and design.is_platform and design.trial.controls == "concurrent"
-    quantities = {each.test or each.probability for rule in final_rules(design) for each in rule.conditions}
+    concurrent = design.has_concurrent_controls
+    quantities = {each.quantity for rule in final_rules(design) for each in rule.conditions}
     sizes_are_known = not (concurrent or design.trial.max_events)
     independent_totals = (poisson or outcome.type == "binary") and not (design.model or design.own_model)
     return independent_totals and sizes_are_known and quantities <= {"better", "z", "responses"}

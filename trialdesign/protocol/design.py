@@ -8,9 +8,10 @@ from typing import Annotated, Literal, NamedTuple
 from pydantic import Field
 
 from trialdesign.protocol.base import MAX_ARMS, MAX_TRIALS, NonNegative, OpenProbability, Patients, Positive, Table
+from trialdesign.protocol.bounds import PREDICTIVE
 from trialdesign.protocol.joint import Covariate, Model, OwnModel
 from trialdesign.protocol.priors import Prior
-from trialdesign.protocol.rules import SECTIONS, Allocation, Looks, Rule, Section
+from trialdesign.protocol.rules import SECTIONS, Allocation, Condition, Looks, Rule, Section
 from trialdesign.protocol.scenario import Scenario
 from trialdesign.protocol.world import Accrual, Outcome
 
@@ -113,6 +114,15 @@ class Design(Table):
     def is_platform(self) -> bool:
         """Whether an arm opens late or is capped."""
         return any(arm.opens or arm.max_patients for arm in self.arms.values())
+
+    @property
+    def has_concurrent_controls(self) -> bool:
+        """Whether an arm is compared only with the controls enrolled beside it."""
+        return self.is_platform and self.control is not None and self.trial.controls == "concurrent"
+
+    @property
+    def predictive_conditions(self) -> tuple[Condition, ...]:
+        return tuple(each for _, rule in self.rules for each in rule.conditions if each.probability in PREDICTIVE)
 
     @property
     def analyses(self) -> int:

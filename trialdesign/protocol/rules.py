@@ -111,6 +111,11 @@ class Condition(Table):
     spending: Spending | None = None  # tests: bounds that spend alpha / sides
     adjust: Literal["none", "bonferroni", "dunnett"] = "none"  # tests: for several experimental arms
 
+    @property
+    def quantity(self) -> str:
+        """The name of its test or probability."""
+        return self.test or self.probability or ""
+
 
 class Rule(Condition):
     also: tuple[Condition, ...] = Field(default=(), alias="and")

@@ -18,7 +18,6 @@ from trialdesign.model.solvers import choose_solver
 from trialdesign.plan.design import lower_design
 from trialdesign.plan.truths import draw_truths
 from trialdesign.plan.world import lower_world
-from trialdesign.protocol.bounds import PREDICTIVE
 from trialdesign.protocol.design import Design
 from trialdesign.protocol.scenario import Scenario
 
@@ -78,8 +77,7 @@ class Plan:
     @property
     def forecasts(self) -> int:
         """How many final analyses a trial's predictive probabilities simulate at most."""
-        conditions = [each for _, rule in self.design.rules for each in rule.conditions]
-        return (self.design.analyses - 1) * sum(each.draws for each in conditions if each.probability in PREDICTIVE)
+        return (self.design.analyses - 1) * sum(each.draws for each in self.design.predictive_conditions)
 
     @cached_property
     def microseconds(self) -> float:

@@ -71,16 +71,12 @@ def _conditions(rule: Rule, section: Section, design: Design, open_ended: bool) 
         yield from _grounds(rule, section, design)
 
 
-def _quantity(condition: Condition) -> str:
-    return str(condition.test or condition.probability)
-
-
 def _grounds(rule: Rule, section: Section, design: Design) -> Faults:
     """A rule needs a condition that bears out its verdict. Others may qualify it, but none may oppose a claim."""
     grounds = dict(_GROUNDS[section])
     if "responses" in grounds and holds(lambda: not design.outcome.higher_is_better):
         grounds["responses"] = not grounds["responses"]
-    bearing = {index: each for index, each in enumerate(rule.conditions) if _quantity(each) in grounds}
+    bearing = {index: each for index, each in enumerate(rule.conditions) if each.quantity in grounds}
     misplaced = [
         index for index, each in enumerate(rule.conditions) if each.probability in PREDICTIVE and index not in bearing
     ]
@@ -91,9 +87,9 @@ def _grounds(rule: Rule, section: Section, design: Design) -> Faults:
         choices = listed((shown(name) for name in grounds if name not in (*P_VALUES, "responses")), "or")
         tests = ", or a test" * ("z" in grounds)
         yield ("test" if rule.test else "probability",), f"cannot show {section} alone; the rule needs {choices}{tests}"
-    wrong = [index for index, each in bearing.items() if crosses_above(each, section) != grounds[_quantity(each)]]
+    wrong = [index for index, each in bearing.items() if crosses_above(each, section) != grounds[each.quantity]]
     for index in wrong if section in ("efficacy", "harm") or len(wrong) == len(bearing) else ():
-        name = _quantity(bearing[index])
+        name = bearing[index].quantity
         what = f'the p-value of "{name}"' if name in P_VALUES else f'"{name}"'
         side = "above" if grounds[name] else "below"
         key = (*condition_key(index), bound_key(bearing[index]))

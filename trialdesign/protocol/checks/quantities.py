@@ -29,7 +29,7 @@ _OPTIONS = ("margin", "scale", "than", "scope", "draws", "spending", "adjust")
 def check_quantity(condition: Condition, section: Section, design: Design) -> Faults:
     """For a condition with one of `probability` and `test`."""
     takes = _options_of(condition, section, design.outcome)
-    setting = f'{"test" if condition.test else "probability"} = "{condition.test or condition.probability}"'
+    setting = f'{"test" if condition.test else "probability"} = "{condition.quantity}"'
     reason = f"on {setting} in [{section}] with {OUTCOME_NAMES[design.outcome.type]}"
     yield from unused(condition, [key for key in _OPTIONS if key not in takes], reason)
     yield from gather(_test(condition, design.outcome), _arms(condition, section, design))

@@ -65,7 +65,7 @@ def _news(paragraph: Paragraph, opening: Paragraph) -> Paragraph:
 
 
 def quantity_name(condition: Condition) -> str:
-    measure = condition.probability or condition.test or ""
+    measure = condition.quantity
     name = QUANTITIES.get(measure, f"P({measure})")
     given = {"margin": condition.margin, "reference": condition.than}
     details = ", ".join(f"{word} {number(value)}" for word, value in given.items() if value is not None)
