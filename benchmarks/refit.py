@@ -12,7 +12,7 @@ import numpy as np
 import nutpie
 
 import trialdesign
-from trialdesign.model.agreement import Dataset
+from trialdesign.model.datasets import Dataset
 from trialdesign.model.definition import build_model, structure_of
 from trialdesign.study.examples import walk
 from trialdesign.study.jobs import Job, Plan

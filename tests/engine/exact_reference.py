@@ -7,7 +7,7 @@ from scipy import integrate, optimize, special, stats
 
 from trialdesign.engine import solver
 from trialdesign.engine.solver import IDENTITY, LOG, LOGIT, NO_ARM
-from trialdesign.model.exact import exact_solver
+from trialdesign.model.solvers.exact import exact_solver
 from trialdesign.protocol.design import Design
 from trialdesign.protocol.priors import components
 

@@ -5,7 +5,7 @@ from scipy import special, stats
 from tests.engine import exact_reference as reference
 from tests.engine.exact_reference import Case, beta, gamma, normal, student
 from trialdesign.engine.solver import DRAW, DRAW_SD, FUTURE, IDENTITY, LOG, LOGIT, MEAN, VARIANCE
-from trialdesign.model.exact import log_density
+from trialdesign.model.solvers.exact import log_density
 
 SD = {"sd": 2.0}
 MIXED_RISK = {"mixture": [beta(3, 27, weight=0.6), normal(1, 0.5, "logit_normal", weight=0.4)]}

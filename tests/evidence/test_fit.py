@@ -17,7 +17,7 @@ from trialdesign.engine.solver import EXCEEDS
 from trialdesign.model.evidence import cache, fit, sampling
 from trialdesign.model.evidence.prediction import predict
 from trialdesign.model.evidence.studies import studies_of
-from trialdesign.model.exact import exact_solver
+from trialdesign.model.solvers.exact import exact_solver
 from trialdesign.report import render
 from trialdesign.study.saved import to_json
 

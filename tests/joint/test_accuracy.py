@@ -21,8 +21,8 @@ from trialdesign.engine.solver import (
     WITHIN,
 )
 from trialdesign.model.datasets import dataset_from_outcomes
-from trialdesign.model.regression import regression_solver
 from trialdesign.model.solvers import choose_solver
+from trialdesign.model.solvers.regression import regression_solver
 from trialdesign.protocol import Design
 
 KNOWN_SD = {"type": "normal", "sd": 2.0, "sd_known": True}

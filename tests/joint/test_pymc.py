@@ -10,11 +10,11 @@ from tests.model.builders import dataset_of, design_of, events, solve
 from trialdesign.api.simulation import export_trials, load_results
 from trialdesign.engine.solver import DRAW_SHAPE, EXCEEDS
 from trialdesign.errors import RequestError
-from trialdesign.model import own, regression
-from trialdesign.model.agreement import SolverDisagreement
-from trialdesign.model.check import check_solver
+from trialdesign.model import own
+from trialdesign.model.check.comparison import check_solver
+from trialdesign.model.check.result import SolverDisagreement
 from trialdesign.model.datasets import dataset_from_outcomes
-from trialdesign.model.solvers import choose_solver
+from trialdesign.model.solvers import choose_solver, regression
 
 pytestmark = pytest.mark.pymc
 

@@ -18,10 +18,13 @@ from tests.model.builders import (
     table_of,
 )
 from trialdesign.engine.solver import EXCEEDS, HIGHEST, LOWEST, MEAN
-from trialdesign.model import check, exact, laplace, sampler
-from trialdesign.model.agreement import SolverDisagreement
-from trialdesign.model.check import check_solver
-from trialdesign.model.exact import exact_solver
+from trialdesign.model.check import comparison
+from trialdesign.model.check.comparison import check_solver
+from trialdesign.model.check.result import SolverDisagreement
+from trialdesign.model.sampling import sampler
+from trialdesign.model.solvers import exact
+from trialdesign.model.solvers import ordinal as laplace
+from trialdesign.model.solvers.exact import exact_solver
 
 pytestmark = pytest.mark.pymc
 
@@ -93,7 +96,7 @@ def spoiled(quantities, change):
     ],
 )
 def test_wrong_answers_from_a_right_density_fail_against_nuts(quantities, change, label, monkeypatch):
-    monkeypatch.setattr(check, "STAGES", ((800, 6.0),))
+    monkeypatch.setattr(comparison, "STAGES", ((800, 6.0),))
     with pytest.raises(SolverDisagreement, match=f"for arm b, it gives {label}"):
         check_solver(ROBUST, [TRIAL], 1, spoiled(quantities, change))
 
@@ -104,7 +107,7 @@ def test_an_error_of_a_few_hundredths_survives_the_longer_run():
 
 
 def test_a_suspicious_gap_is_judged_on_a_longer_run(monkeypatch):
-    monkeypatch.setattr(check, "STAGES", ((400, 0.1), (600, 6.0)))
+    monkeypatch.setattr(comparison, "STAGES", ((400, 0.1), (600, 6.0)))
     (only,) = check_solver(ROBUST, [TRIAL], 1).datasets
     assert (only.status, only.diagnostics.draws) == ("agrees", 2_400)
 

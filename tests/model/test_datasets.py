@@ -7,8 +7,8 @@ import pytest
 from tests.model.builders import FIVE_GRADES, HAZARDS, INCOME, ROBUST, beta, design_of
 from trialdesign.engine.solver import PENDING
 from trialdesign.errors import RequestError
-from trialdesign.model.agreement import model_key
 from trialdesign.model.datasets import dataset_from_outcomes
+from trialdesign.model.identity import model_key
 from trialdesign.model.solvers import choose_solver
 
 COUNTS = design_of({"type": "count", "exposure": 2, "dispersion": 0.5}, [None])

@@ -6,8 +6,9 @@ from scipy import special, stats
 
 from tests.model.builders import FIVE_GRADES, ordinal, solve, table_of
 from trialdesign.engine.solver import DRAW, DRAW_SHAPE, EXCEEDS, HIGHEST, LOG, LOST, MEAN, PENDING, VARIANCE
-from trialdesign.model import laplace, nuts
-from trialdesign.model.laplace import laplace_solver
+from trialdesign.model.solvers import nuts
+from trialdesign.model.solvers import ordinal as laplace
+from trialdesign.model.solvers.ordinal import laplace_solver
 
 PAIR = ordinal(2, 3)
 CONTRAST_SD = np.pi * (2 / 3) ** 0.5
@@ -103,7 +104,7 @@ def test_only_the_outcomes_that_an_analysis_may_see_count():
 
 @pytest.mark.pymc
 def test_the_model_counts_the_same_outcomes():
-    from trialdesign.model.sampler import build_model
+    from trialdesign.model.sampling.sampler import build_model
 
     assert build_model(PAIR, partly_seen(PAIR))["counts"].get_value().tolist() == [[3, 2, 1], [1, 2, 3]]
 

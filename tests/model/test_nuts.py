@@ -23,8 +23,8 @@ from trialdesign.engine.solver import (
     VARIANCE,
     WITHIN,
 )
-from trialdesign.model import sampler
-from trialdesign.model.nuts import nuts_solver, refit_seconds
+from trialdesign.model.sampling import sampler
+from trialdesign.model.solvers.nuts import nuts_solver, refit_seconds
 
 pytestmark = pytest.mark.pymc
 

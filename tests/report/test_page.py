@@ -6,7 +6,8 @@ import pytest
 from scipy import stats
 
 from tests.report.runs import PROTOCOLS, page, run
-from trialdesign.model.agreement import Comparison, DatasetCheck, Diagnostics, SolverCheck
+from trialdesign.model.check.result import Comparison, DatasetCheck, SolverCheck
+from trialdesign.model.sampling.diagnostics import Diagnostics
 from trialdesign.report.sections import check, reproduction, sample_size, stopping
 from trialdesign.report.view import View
 

@@ -7,7 +7,7 @@ from trialdesign.api.planning import calibrate, compare, size, stress, sweep, wr
 from trialdesign.api.qualification import qualify, write_qualification
 from trialdesign.api.simulation import export_trials, load_results, pymc_model, simulate, write_report
 from trialdesign.errors import RequestError, RunError
-from trialdesign.model.agreement import SolverDisagreement
+from trialdesign.model.check.result import SolverDisagreement
 from trialdesign.model.own import ModelData
 from trialdesign.protocol import Protocol, ProtocolError, load, parse
 from trialdesign.study.monitoring.request import Conduct, Layout

@@ -1,17 +1,26 @@
-"""Data sets from plain lists of patients."""
+"""The data of one analysis, and how to make them from plain lists of patients."""
 
 import hashlib
 from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from trialdesign.engine.jit import Record
 from trialdesign.engine.solver import DATA, PATIENT, PENDING
 from trialdesign.errors import RequestError
-from trialdesign.model.agreement import Dataset
 from trialdesign.protocol.design import Design
 from trialdesign.protocol.joint import Model, centre_and_scale
 from trialdesign.protocol.world import Outcome, mean_duration
+
+
+class Dataset(NamedTuple):
+    """What one analysis sees."""
+
+    label: str
+    data: Record  # one DATA record
+    patients: NDArray[np.void]  # of PATIENT
 
 
 def dataset_from_outcomes(

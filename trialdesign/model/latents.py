@@ -48,6 +48,12 @@ def doses(design: Design) -> Array:
     return np.array([arm.dose or 0.0 for arm in design.arms.values()])
 
 
+def hazard_edges(design: Design) -> tuple[float, ...]:
+    """Of the pieces of follow-up, from 0 to infinity."""
+    pieces = design.model and design.model.baseline_hazard
+    return 0.0, *(pieces.changes_at if pieces else ()), np.inf
+
+
 def latents_of(design: Design) -> Latents:
     model, outcome, cells = design.model, design.outcome, len(design.cells)
     assert model is not None

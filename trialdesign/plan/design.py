@@ -7,7 +7,7 @@ import numpy as np
 from trialdesign.engine import design as codes
 from trialdesign.engine import solver
 from trialdesign.engine.jit import Record
-from trialdesign.model.lowering import OUTCOMES
+from trialdesign.model.solvers.lowering import OUTCOMES
 from trialdesign.plan.allocation import fill_allocation
 from trialdesign.plan.rules import fill_rules
 from trialdesign.plan.world import fill_assumed_world

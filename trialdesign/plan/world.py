@@ -8,7 +8,8 @@ import numpy as np
 from trialdesign.engine import world as codes
 from trialdesign.engine.jit import Record
 from trialdesign.engine.random import Key
-from trialdesign.model.lowering import fill_periods, hazard_edges
+from trialdesign.model.latents import hazard_edges
+from trialdesign.model.solvers.lowering import fill_periods
 from trialdesign.protocol.design import Design
 from trialdesign.protocol.joint import centre_and_scale
 from trialdesign.protocol.scenario import Scenario

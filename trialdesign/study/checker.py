@@ -11,7 +11,8 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, redirect_stdout
 
 from trialdesign.errors import RunError
-from trialdesign.model.agreement import Dataset, SolverCheck, SolverDisagreement
+from trialdesign.model.check.result import SolverCheck, SolverDisagreement
+from trialdesign.model.datasets import Dataset
 from trialdesign.protocol.design import Design
 
 Request = tuple[Design, list[Dataset], int]
@@ -52,7 +53,7 @@ def checker() -> Iterator[Checker]:
 def _serve() -> None:
     reply: list[SolverCheck] | SolverDisagreement
     with redirect_stdout(sys.stderr):
-        from trialdesign.model.check import check_solver
+        from trialdesign.model.check.comparison import check_solver
 
         try:
             reply = [check_solver(*request) for request in pickle.load(sys.stdin.buffer)]

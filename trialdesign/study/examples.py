@@ -5,7 +5,7 @@ from typing import Any
 
 from trialdesign.engine.jit import Record
 from trialdesign.engine.solver import COUNT, TIME_TO_EVENT
-from trialdesign.model.agreement import Dataset
+from trialdesign.model.datasets import Dataset
 from trialdesign.study.jobs import Job
 from trialdesign.study.summary import REASONS
 

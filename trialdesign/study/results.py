@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 import pandas as pd
 
-from trialdesign.model.agreement import SolverCheck
+from trialdesign.model.check.result import SolverCheck
 from trialdesign.protocol.design import Design, Protocol
 from trialdesign.protocol.scenario import Scenario
 from trialdesign.study.priors import PriorSummary

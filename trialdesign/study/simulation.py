@@ -10,8 +10,9 @@ from importlib.metadata import version
 import pandas as pd
 
 from trialdesign.engine.jit import fingerprint
-from trialdesign.model.agreement import SolverCheck, model_key
-from trialdesign.model.nuts import refit_seconds
+from trialdesign.model.check.result import SolverCheck
+from trialdesign.model.identity import model_key
+from trialdesign.model.solvers.nuts import refit_seconds
 from trialdesign.protocol.design import Design, Protocol
 from trialdesign.protocol.scenario import Scenario
 from trialdesign.study import examples, summary

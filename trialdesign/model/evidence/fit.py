@@ -4,13 +4,13 @@ import numpy as np
 from scipy import special
 
 from trialdesign.errors import RunError
-from trialdesign.model.agreement import Diagnostics
 from trialdesign.model.evidence.distributions import Array, from_link
 from trialdesign.model.evidence.mixture import mixture_of
 from trialdesign.model.evidence.prediction import Prediction, predict
 from trialdesign.model.evidence.result import LEVELS, Interval, MetaAnalysis
 from trialdesign.model.evidence.sampling import Draws, sample, standard_error
 from trialdesign.model.evidence.studies import Studies, studies_of
+from trialdesign.model.sampling.diagnostics import Diagnostics
 from trialdesign.protocol.priors import Historical
 from trialdesign.protocol.world import Outcome
 

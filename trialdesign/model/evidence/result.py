@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from trialdesign.model.agreement import Diagnostics
+from trialdesign.model.sampling.diagnostics import Diagnostics
 from trialdesign.protocol.priors import Component
 
 LEVELS = (0.025, 0.5, 0.975)

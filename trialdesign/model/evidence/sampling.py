@@ -17,11 +17,11 @@ with quietly():
     import pytensor
     import pytensor.tensor as pt
 
-    from trialdesign.model.diagnostics import diagnose
+    from trialdesign.model.sampling.diagnostics import diagnose
 
-from trialdesign.model.agreement import Diagnostics
 from trialdesign.model.evidence.distributions import Array
 from trialdesign.model.evidence.studies import Curves, Studies
+from trialdesign.model.sampling.diagnostics import Diagnostics
 
 CHAINS = 4
 _FREE = ("tau", "standardised_mean", "standardised_effects")

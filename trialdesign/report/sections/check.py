@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from trialdesign.model.agreement import Comparison, DatasetCheck, SolverCheck
+from trialdesign.model.check.result import Comparison, DatasetCheck, SolverCheck
 from trialdesign.report import numbers
 from trialdesign.report.page import Section, section
 from trialdesign.report.tables import Table

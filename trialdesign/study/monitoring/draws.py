@@ -17,8 +17,8 @@ CHAINS = 4
 def posterior_draws(analysis: Analysis, draws: int) -> "xr.DataTree":
     import xarray as xr
 
-    from trialdesign.model.sampler import sampler_for
-    from trialdesign.model.structure import ADJUSTMENTS, ARM, CUTPOINTS, LINK, PARAMETER, SD
+    from trialdesign.model.definition.structure import ADJUSTMENTS, ARM, CUTPOINTS, LINK, PARAMETER, SD
+    from trialdesign.model.sampling.sampler import sampler_for
 
     design, made = analysis.design, analysis.provenance
     sampler = sampler_for(design)

@@ -10,8 +10,8 @@ from scipy.optimize import brentq
 from scipy.special import expit
 
 from trialdesign.engine.solver import EXCEEDS, HIGHEST, IDENTITY, LOG, LOGIT, LOWEST, MEAN, NO_ARM, VARIANCE
-from trialdesign.model.agreement import Dataset
-from trialdesign.model.questions import Question, ask, questions
+from trialdesign.model.check.questions import Question, ask, questions
+from trialdesign.model.datasets import Dataset
 from trialdesign.study.monitoring.stepper import Standing, Stepper
 
 TAILS = (0.975, 0.025)  # the probability above each end of a 95% interval

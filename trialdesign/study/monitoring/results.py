@@ -6,7 +6,8 @@ from typing import Any
 
 import pandas as pd
 
-from trialdesign.model.agreement import Dataset, SolverCheck
+from trialdesign.model.check.result import SolverCheck
+from trialdesign.model.datasets import Dataset
 from trialdesign.protocol.design import Design, Protocol
 from trialdesign.study.monitoring.trend import Trend
 

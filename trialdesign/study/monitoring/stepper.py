@@ -19,7 +19,7 @@ from trialdesign.engine.simulator import Simulator
 from trialdesign.engine.solver import TIME_TO_EVENT
 from trialdesign.engine.state import MAX_PATIENTS
 from trialdesign.errors import RequestError
-from trialdesign.model.agreement import Dataset
+from trialdesign.model.datasets import Dataset
 from trialdesign.plan.design import lower_design
 from trialdesign.protocol.claims import final_rules
 from trialdesign.protocol.joint import period_ends

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import special
 
 from trialdesign.errors import RequestError
-from trialdesign.model.agreement import model_key
+from trialdesign.model.identity import model_key
 from trialdesign.protocol.bounds import applies
 from trialdesign.protocol.comparator import fixed_design
 from trialdesign.protocol.design import Design, Protocol

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from trialdesign.model.agreement import SolverCheck
+from trialdesign.model.check.result import SolverCheck
 from trialdesign.protocol import Protocol, ProtocolError, load, parse
 from trialdesign.study.jobs import Plan
 from trialdesign.study.monitoring.analysis import Request, analyze

@@ -1,14 +1,27 @@
 """ArviZ's verdict on a set of chains."""
 
-import arviz as az
+from dataclasses import dataclass
+
 import numpy as np
 from numpy.typing import NDArray
 
-from trialdesign.model.agreement import Diagnostics
+
+@dataclass(frozen=True)
+class Diagnostics:
+    """ArviZ's, the worst over the model's free variables. None where a chain never moved."""
+
+    r_hat: float | None
+    ess_bulk: float | None
+    ess_tail: float | None
+    divergences: int
+    chains: int
+    draws: int  # of all chains together
 
 
 def diagnose(draws: NDArray[np.float64], divergences: int) -> Diagnostics:
     """`draws` are by chain, draw and coordinate."""
+    import arviz as az
+
     columns = np.moveaxis(draws, -1, 0)
     worst = (
         np.max([az.rhat(column) for column in columns]),

@@ -9,13 +9,13 @@ import pymc as pm
 import pytensor.tensor as pt
 from pytensor.gradient import disconnected_grad
 
-from trialdesign.model import landmarks
-from trialdesign.model.agreement import Dataset
-from trialdesign.model.landmarks import Landmark, is_improper
-from trialdesign.model.likelihood import has_data, observe, rough_likelihood, statistics, variance_about
+from trialdesign.model.datasets import Dataset
+from trialdesign.model.definition import landmarks
+from trialdesign.model.definition.landmarks import Landmark, is_improper
+from trialdesign.model.definition.likelihood import has_data, observe, rough_likelihood, statistics, variance_about
+from trialdesign.model.definition.structure import ARM, SD, UNBOUNDED, Array, Block, Structure, Tensor, Values, per_arm
+from trialdesign.model.definition.tails import at_log, at_log_odds
 from trialdesign.model.priors import arm_prior
-from trialdesign.model.structure import ARM, SD, UNBOUNDED, Array, Block, Structure, Tensor, Values, per_arm
-from trialdesign.model.tails import at_log, at_log_odds
 from trialdesign.protocol.design import Design
 from trialdesign.protocol.priors import DEFAULTS, Component
 

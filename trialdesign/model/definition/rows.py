@@ -2,11 +2,9 @@
 
 import numpy as np
 
-from trialdesign.model.agreement import Dataset
-from trialdesign.model.datasets import analysed_patients
-from trialdesign.model.latents import Latents
-from trialdesign.model.lowering import hazard_edges
-from trialdesign.model.structure import Values
+from trialdesign.model.datasets import Dataset, analysed_patients
+from trialdesign.model.definition.structure import Values
+from trialdesign.model.latents import Latents, hazard_edges
 from trialdesign.protocol.design import Design
 from trialdesign.protocol.joint import period_ends
 

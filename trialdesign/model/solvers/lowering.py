@@ -10,7 +10,7 @@ from trialdesign.engine.jit import Record
 from trialdesign.engine.joint import strata as ladders
 from trialdesign.engine.joint.terms import GAUSSIAN, LOGISTIC, POISSON
 from trialdesign.engine.laplace import Floats
-from trialdesign.model.agreement import Dataset
+from trialdesign.model.datasets import Dataset
 from trialdesign.protocol.design import Design
 from trialdesign.protocol.joint import Ed50, HalfNormal, InverseGamma, Spread, period_ends, unit_sd
 from trialdesign.protocol.priors import Component
@@ -82,12 +82,6 @@ def fill_periods(record: Record, design: Design) -> None:
     ends = period_ends(periods, design.trial.max_patients) if periods else ()
     record["number"], record["by_time"] = len(ends) + 1, bool(periods and periods.time)
     record["ends"][: len(ends)] = ends
-
-
-def hazard_edges(design: Design) -> tuple[float, ...]:
-    """Of the pieces of follow-up, from 0 to infinity."""
-    pieces = design.model and design.model.baseline_hazard
-    return 0.0, *(pieces.changes_at if pieces else ()), np.inf
 
 
 def log_density(own: solver.Solver, dataset: Dataset, point: Floats, hyperparameter: float, choices: int) -> float:

@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import softmax
 
+from trialdesign.model.definition.likelihood import rough_likelihood
+from trialdesign.model.definition.structure import Values
 from trialdesign.model.evidence.distributions import is_proper, landmark
-from trialdesign.model.likelihood import rough_likelihood
-from trialdesign.model.structure import Values
 from trialdesign.protocol.priors import Component
 from trialdesign.protocol.world import Outcome
 

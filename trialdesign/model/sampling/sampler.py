@@ -19,11 +19,12 @@ with quietly():
 
 from trialdesign.engine.draws import FAR
 from trialdesign.errors import RunError
-from trialdesign.model.agreement import Dataset, model_key
+from trialdesign.model.datasets import Dataset
 from trialdesign.model.definition import build_model, structure_of
-from trialdesign.model.diagnostics import diagnose
-from trialdesign.model.jumps import Jump
-from trialdesign.model.structure import ADJUSTMENTS, CUTPOINTS, LINK, SD, UNBOUNDED, Array, Values
+from trialdesign.model.definition.structure import ADJUSTMENTS, CUTPOINTS, LINK, SD, UNBOUNDED, Array, Values
+from trialdesign.model.identity import model_key
+from trialdesign.model.sampling.diagnostics import diagnose
+from trialdesign.model.sampling.jumps import Jump
 from trialdesign.protocol.design import Design
 
 _TUNE = 150  # once for all chains: the model is already standardised

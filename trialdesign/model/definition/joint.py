@@ -11,15 +11,15 @@ import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 
-from trialdesign.model import landmarks
-from trialdesign.model.agreement import Dataset
-from trialdesign.model.independent import log_prior_of_link
-from trialdesign.model.landmarks import Landmark
+from trialdesign.model.datasets import Dataset
+from trialdesign.model.definition import landmarks
+from trialdesign.model.definition.independent import log_prior_of_link
+from trialdesign.model.definition.landmarks import Landmark
+from trialdesign.model.definition.likelihood import has_data, observe, statistics
+from trialdesign.model.definition.rows import regression_rows
+from trialdesign.model.definition.standardising import standardisation, typical_hyperparameter
+from trialdesign.model.definition.structure import ADJUSTMENTS, ARM, SD, UNBOUNDED, Block, Structure, Tensor, Values
 from trialdesign.model.latents import Latent, Latents, doses, latents_of
-from trialdesign.model.likelihood import has_data, observe, statistics
-from trialdesign.model.rows import regression_rows
-from trialdesign.model.standardising import standardisation, typical_hyperparameter
-from trialdesign.model.structure import ADJUSTMENTS, ARM, SD, UNBOUNDED, Block, Structure, Tensor, Values
 from trialdesign.protocol.design import Design
 from trialdesign.protocol.joint import Ed50, HalfNormal, InverseGamma
 

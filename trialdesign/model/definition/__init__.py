@@ -3,13 +3,12 @@
 import pymc as pm
 import pytensor.tensor as pt
 
-from trialdesign.model.agreement import Dataset
-from trialdesign.model.datasets import no_data
-from trialdesign.model.independent import INDEPENDENT
-from trialdesign.model.joint import JOINT
-from trialdesign.model.own_structure import OWN
-from trialdesign.model.proportional_odds import PROPORTIONAL_ODDS
-from trialdesign.model.structure import ARM, LINK, PARAMETER, Structure
+from trialdesign.model.datasets import Dataset, no_data
+from trialdesign.model.definition.independent import INDEPENDENT
+from trialdesign.model.definition.joint import JOINT
+from trialdesign.model.definition.own import OWN
+from trialdesign.model.definition.proportional_odds import PROPORTIONAL_ODDS
+from trialdesign.model.definition.structure import ARM, LINK, PARAMETER, Structure
 from trialdesign.protocol.design import Design
 
 

@@ -14,9 +14,9 @@ from trialdesign.engine.joint.strata import MAX_STRATA
 from trialdesign.engine.joint.terms import draw_sd, mark_unbounded
 from trialdesign.engine.laplace import BATCH, Floats
 from trialdesign.engine.solver import DRAW_SD, SOLVE, Solver
-from trialdesign.model.latents import Latents, doses, latents_of
-from trialdesign.model.lowering import LOG_DENSITY, fill_family, fill_periods, fill_strata, hazard_edges, prior_term
-from trialdesign.model.nuts import RESCUE_DRAWS, refit, register, store_for
+from trialdesign.model.latents import Latents, doses, hazard_edges, latents_of
+from trialdesign.model.solvers.lowering import LOG_DENSITY, fill_family, fill_periods, fill_strata, prior_term
+from trialdesign.model.solvers.nuts import RESCUE_DRAWS, refit, register, store_for
 from trialdesign.protocol.base import Table
 from trialdesign.protocol.design import Design
 

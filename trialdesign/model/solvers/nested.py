@@ -14,9 +14,9 @@ from trialdesign.engine.joint.nested.peaks import log_density
 from trialdesign.engine.laplace import Floats
 from trialdesign.engine.solver import NO_ARM, PATIENT, SOLVE, Solver
 from trialdesign.model.latents import latents_of
-from trialdesign.model.lowering import LOG_DENSITY, fill_family, fill_strata, prior_term
-from trialdesign.model.nuts import array_at, register, registered
-from trialdesign.model.regression import regression_solver
+from trialdesign.model.solvers.lowering import LOG_DENSITY, fill_family, fill_strata, prior_term
+from trialdesign.model.solvers.nuts import array_at, register, registered
+from trialdesign.model.solvers.regression import regression_solver
 from trialdesign.protocol.base import Table
 from trialdesign.protocol.design import Design
 

@@ -6,10 +6,10 @@ They come from a normal approximation of the likelihood. Only the speed of NUTS 
 import numpy as np
 from scipy.special import expit
 
-from trialdesign.model.landmarks import Landmark
+from trialdesign.model.definition.landmarks import Landmark
+from trialdesign.model.definition.likelihood import has_data, rough_likelihood
+from trialdesign.model.definition.structure import Array, Values
 from trialdesign.model.latents import Latents
-from trialdesign.model.likelihood import has_data, rough_likelihood
-from trialdesign.model.structure import Array, Values
 from trialdesign.protocol.joint import Ed50, HalfNormal, InverseGamma
 from trialdesign.protocol.world import Outcome
 

@@ -4,12 +4,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from trialdesign.model import exact, independent, joint, laplace, lowering, nested, proportional_odds
-from trialdesign.model.agreement import Dataset
+from trialdesign.model.datasets import Dataset
+from trialdesign.model.definition import independent, joint, proportional_odds
+from trialdesign.model.definition.structure import UNBOUNDED, Array, Values
 from trialdesign.model.latents import latents_of
-from trialdesign.model.sampler import Sampler
-from trialdesign.model.solvers import choose_solver
-from trialdesign.model.structure import UNBOUNDED, Array, Values
+from trialdesign.model.sampling.sampler import Sampler
+from trialdesign.model.solvers import choose_solver, exact, lowering, nested, ordinal
 from trialdesign.protocol.design import Design
 
 Pairs = Iterator[tuple[str, Array, Array]]  # what it is about, the solver's values, the model's
@@ -37,9 +37,9 @@ def _links(design: Design, values: Values, cell: int) -> Array:
     return np.concatenate([centre + min(spread, widest) * _OFFSETS for centre, spread in marks])
 
 
-def _laplace(design: Design, dataset: Dataset, sampler: Sampler, values: Values) -> Pairs:
+def _ordinal(design: Design, dataset: Dataset, sampler: Sampler, values: Values) -> Pairs:
     points = np.random.default_rng(0).normal(scale=1.5, size=(24, sampler.size))
-    own = laplace.log_density(design, dataset, *proportional_odds.unstandardised(values, points))
+    own = ordinal.log_density(design, dataset, *proportional_odds.unstandardised(values, points))
     yield "the arms together", own, np.array([sampler.density(point)[0] for point in points])
 
 
@@ -70,5 +70,5 @@ def _variance_modes(design: Design, values: Values, outputs: Array) -> Array:
 
 
 def density_pairs(design: Design, dataset: Dataset, sampler: Sampler, values: Values) -> Pairs:
-    pairs = _joint if design.model else _laplace if design.outcome.type == "ordinal" else _exact
+    pairs = _joint if design.model else _ordinal if design.outcome.type == "ordinal" else _exact
     return pairs(design, dataset, sampler, values)

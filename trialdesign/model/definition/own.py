@@ -5,10 +5,9 @@ import pymc as pm
 import pytensor.tensor as pt
 
 from trialdesign.errors import RequestError
-from trialdesign.model.agreement import Dataset
-from trialdesign.model.datasets import analysed_patients
+from trialdesign.model.datasets import Dataset, analysed_patients
+from trialdesign.model.definition.structure import ARM, SD, Structure, Tensor, Values, per_arm
 from trialdesign.model.own import ModelData, definition_of
-from trialdesign.model.structure import ARM, SD, Structure, Tensor, Values, per_arm
 from trialdesign.protocol.design import Design
 from trialdesign.protocol.joint import centre_and_scale
 

@@ -6,9 +6,9 @@ import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 
-from trialdesign.model.agreement import Dataset
-from trialdesign.model.structure import Array, Tensor, Values, per_arm
-from trialdesign.model.tails import at_log, at_log_odds
+from trialdesign.model.datasets import Dataset
+from trialdesign.model.definition.structure import Array, Tensor, Values, per_arm
+from trialdesign.model.definition.tails import at_log, at_log_odds
 from trialdesign.protocol.design import Design
 from trialdesign.protocol.world import Outcome
 

@@ -14,8 +14,8 @@ from trialdesign.engine.draws import Store, answer, new_store, open_store, store
 from trialdesign.engine.jit import Record, compiled
 from trialdesign.engine.random import root_key
 from trialdesign.engine.solver import IDENTITY, LOG, LOGIT, PATIENT, SOLVE, Solver
-from trialdesign.model.agreement import Dataset, model_key
-from trialdesign.model.datasets import no_data
+from trialdesign.model.datasets import Dataset, no_data
+from trialdesign.model.identity import model_key
 from trialdesign.model.latents import latents_of
 from trialdesign.protocol.design import Design
 
@@ -69,7 +69,7 @@ def array_at(place: tuple[int, int], dtype: DTypeLike) -> NDArray[Any]:
 
 
 def _refit_at(store_at: tuple[int, int], data: Record, patients_at: tuple[int, int], subgroup: int, draws: int) -> None:
-    from trialdesign.model.sampler import sampler_for
+    from trialdesign.model.sampling.sampler import sampler_for
 
     store = open_store(array_at(store_at, np.uint8))
     patients = array_at(patients_at, PATIENT)
@@ -107,7 +107,7 @@ def nuts_solver(design: Design, seed: int, draws: int = DRAWS) -> Solver:
 
 def refit_seconds(design: Design, seed: int) -> float:
     """The time that one analysis takes, found by compiling the model and timing one. Refits do not run in parallel."""
-    from trialdesign.model.sampler import sampler_for
+    from trialdesign.model.sampling.sampler import sampler_for
 
     sampler = sampler_for(design)
     with sampler.lock:

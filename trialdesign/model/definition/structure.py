@@ -7,7 +7,7 @@ import numpy as np
 import pymc as pm
 from numpy.typing import NDArray
 
-from trialdesign.model.agreement import Dataset
+from trialdesign.model.datasets import Dataset
 from trialdesign.protocol.design import Design
 
 Array: TypeAlias = NDArray[np.float64]

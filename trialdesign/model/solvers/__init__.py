@@ -4,12 +4,12 @@ from collections.abc import Callable
 
 from trialdesign.engine.solver import Solver
 from trialdesign.errors import RequestError
-from trialdesign.model.exact import exact_solver
-from trialdesign.model.laplace import laplace_solver
-from trialdesign.model.nested import nested_solver, suits
-from trialdesign.model.nuts import nuts_solver
 from trialdesign.model.own import definition_of
-from trialdesign.model.regression import regression_solver
+from trialdesign.model.solvers.exact import exact_solver
+from trialdesign.model.solvers.nested import nested_solver, suits
+from trialdesign.model.solvers.nuts import nuts_solver
+from trialdesign.model.solvers.ordinal import laplace_solver
+from trialdesign.model.solvers.regression import regression_solver
 from trialdesign.protocol.design import Design
 
 

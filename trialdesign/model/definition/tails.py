@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 import pytensor.tensor as pt
 
-from trialdesign.model.structure import Tensor
+from trialdesign.model.definition.structure import Tensor
 
 _LOG_ODDS_LIMIT = 12.0
 _LOG_LIMIT = -200.0

@@ -21,7 +21,7 @@ from trialdesign.engine.solver import (
     QUERY,
     Solver,
 )
-from trialdesign.model.agreement import Dataset
+from trialdesign.model.datasets import Dataset
 from trialdesign.protocol.claims import Null, no_effect, stated_margin
 from trialdesign.protocol.design import Design
 from trialdesign.protocol.world import Outcome

@@ -6,25 +6,19 @@ import numpy as np
 
 from trialdesign.engine.importance import LEAST_EFFECTIVE_DRAWS
 from trialdesign.engine.solver import MEAN, VARIANCE, Solver
-from trialdesign.model.agreement import (
-    Comparison,
-    Dataset,
-    DatasetCheck,
-    Diagnostics,
-    SolverCheck,
-    SolverDisagreement,
-    Status,
-)
+from trialdesign.model.check.result import Comparison, DatasetCheck, SolverCheck, SolverDisagreement, Status
+from trialdesign.model.datasets import Dataset
 from trialdesign.model.quiet import quietly
+from trialdesign.model.sampling.diagnostics import Diagnostics
 
 with quietly():
     import arviz as az
 
-    from trialdesign.model.diagnostics import diagnose
-    from trialdesign.model.sampler import Fit, Sampler, sampler_for
+    from trialdesign.model.sampling.diagnostics import diagnose
+    from trialdesign.model.sampling.sampler import Fit, Sampler, sampler_for
 
-from trialdesign.model.densities import Pairs, density_pairs
-from trialdesign.model.questions import Question, ask, per_draw, questions
+from trialdesign.model.check.densities import Pairs, density_pairs
+from trialdesign.model.check.questions import Question, ask, per_draw, questions
 from trialdesign.model.solvers import choose_solver
 from trialdesign.protocol.design import Design
 

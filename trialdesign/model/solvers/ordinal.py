@@ -10,8 +10,8 @@ from trialdesign.engine.jit import Record, compiled, inline_kernel
 from trialdesign.engine.laplace import Floats
 from trialdesign.engine.random import subkey
 from trialdesign.engine.solver import ANSWER_SIZE, DRAW_SHAPE, NO_ARM, QUERY, SOLVE, Solver
-from trialdesign.model.agreement import Dataset
-from trialdesign.model.nuts import RESCUE_DRAWS, refit, register, store_for
+from trialdesign.model.datasets import Dataset
+from trialdesign.model.solvers.nuts import RESCUE_DRAWS, refit, register, store_for
 from trialdesign.protocol.design import Design
 
 _LOG_DENSITY = (

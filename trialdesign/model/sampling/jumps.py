@@ -9,7 +9,7 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import softmax
 
-from trialdesign.model.structure import Array, Block
+from trialdesign.model.definition.structure import Array, Block
 
 Density = Callable[[Array], tuple[float, Array]]  # log-density and gradient
 
