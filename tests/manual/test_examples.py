@@ -62,7 +62,6 @@ PAGES = [as_case(page) for page in (ROOT / "README.md", *sorted(ROOT.glob("docs/
 def test_the_examples_run(page, tmp_path, monkeypatch):
     shutil.copytree(ROOT / "protocols", tmp_path / "protocols")
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("trialdesign.report.charts.svg", lambda *_: "")  # slow, and the report's own tests draw them
     if "reports/P.json" in page.read_text(encoding="utf-8"):  # it stands for any saved run
         Path("reports").mkdir()
         shutil.copy(ROOT / "tests/scale/version_1.json", "reports/P.json")

@@ -11,7 +11,7 @@ from tests.report.runs import HOSTILE, page, run
 CHROMIUM = shutil.which("chromium")
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
 LAPTOP, PHONE = {"width": 1366, "height": 768}, {"width": 390, "height": 800}
-OVERLAPPING_LABELS = """() => [...document.querySelectorAll('svg.marks')].flatMap(svg => {
+OVERLAPPING_LABELS = """() => [...document.querySelectorAll('svg.chart')].flatMap(svg => {
     const texts = [...svg.querySelectorAll('text')].filter(text => text.getAttribute('opacity') !== '0');
     const boxes = texts.map(text => text.getBoundingClientRect());
     const meet = (a, b) => a.left < b.right - 1 && b.left < a.right - 1 && a.top < b.bottom - 1 && b.top < a.bottom - 1;
@@ -43,7 +43,7 @@ def test_layout(browser, name):
     assert "type I error" in tab.inner_text(".verdict")
     verdict, table = (tab.locator(part).bounding_box() for part in (".verdict", "#summary table"))
     assert verdict["y"] < table["y"] and table["y"] + table["height"] <= LAPTOP["height"]
-    assert tab.locator("svg.marks").count() > 5 and tab.evaluate(OVERLAPPING_LABELS) == []
+    assert tab.locator("svg.chart").count() > 5 and tab.evaluate(OVERLAPPING_LABELS) == []
     for size in (LAPTOP, PHONE):
         tab.set_viewport_size(size)
         assert tab.evaluate("document.documentElement.scrollWidth") <= size["width"]

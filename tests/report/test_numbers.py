@@ -51,4 +51,4 @@ def test_the_terminal_can_format_and_write_without_loading_charts():
     code = "import sys, trialdesign.report.files, trialdesign.report.numbers; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
     assert "trialdesign.report.numbers" in loaded
-    assert not {"altair", "vl_convert", "jinja2", "numba"}.intersection(loaded)
+    assert not {"leather", "jinja2", "numba"}.intersection(loaded)

@@ -1,43 +1,24 @@
-"""Small charts as inline SVG.
+"""Three kinds of chart. A figure is a grid of panels; their titles and legend are HTML, and wrap on any screen."""
 
-A figure is a grid of panels whose titles and legend are HTML, so they wrap on any screen and never overlap.
-Users' text reaches Vega only as data, never in a field name, title or expression.
-`debug_mode(False)` stops Altair checking each part against its schema, which costs more than drawing.
-"""
-
-import hashlib
-import math
-import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Literal, NamedTuple
 
-import altair as alt
-import vl_convert
-from altair.utils.schemapi import debug_mode
+import numpy as np
 from markupsafe import Markup
+from numpy.typing import ArrayLike, NDArray
 
+from trialdesign.report import drawing, palette
+from trialdesign.report.drawing import LINE_HEIGHT, Area, Dots, Labels, Layer, Line, Point
+from trialdesign.report.drawing import Axis as Axis
 from trialdesign.report.numbers import Z
 from trialdesign.report.palette import Style
 
-CLIP_ID = re.compile(r'(?<=<clipPath id=")clip\d+|(?<=clip-path="url\(#)clip\d+')
-WIDTH, HEIGHT = 208, 150  # of the plotting area; the page scales the whole to its column
-LABELLED_WIDTH = 252  # where labels lie inside the plotting area
-INK = "#3b4450"
-THEME = {
-    "font": "Helvetica, Arial, Liberation Sans, sans-serif",
-    "aria": False,
-    "background": "transparent",
-    "padding": 4,
-    "view": {"stroke": None},
-    "axis": {
-        **{"labelColor": INK, "labelFontSize": 11, "labelOverlap": True, "labelSeparation": 6, "labelFlush": True},
-        **{"titleColor": INK, "titleFontSize": 11, "titleFontWeight": "normal", "titlePadding": 6},
-        **{"gridColor": "#e8eaed", "domainColor": "#9aa1aa", "tickColor": "#9aa1aa", "tickSize": 3},
-    },
-    "axisX": {"grid": False},
-    "axisY": {"domain": False, "ticks": False, "labelPadding": 5},
-}
+BANDS = "Bands are 95% Monte Carlo intervals."
+WHISKERS = "Whiskers are 95% Monte Carlo intervals."
+DOT_PITCH = 7  # between the series of a row
+AROUND_ROWS = 103  # the height that margins and the x axis take
+PEN_UP: Point = (None, None)
 
 
 class Panel(NamedTuple):
@@ -52,108 +33,102 @@ class Figure:
     panels: Sequence[Panel]
     legend: Mapping[str, Style]
     note: str = ""
+    key: Literal["line", "dot", "bar"] = "line"  # how the legend shows a style
 
     def __bool__(self) -> bool:
         return bool(self.panels)
 
 
-class Axis(NamedTuple):
-    title: str
-    domain: tuple[float, float] | None = None
-    format: str = ",.8~g"  # d3's; "~%" for probabilities, ",d" for counts
-    ticks: Mapping[float, str] | None = None  # in place of numbers
-
-
 class Series(NamedTuple):
     style: Style
-    x: Iterable[float]
-    y: Iterable[float]
-    mcse: Iterable[float] | None = None
+    x: ArrayLike
+    y: ArrayLike
+    mcse: ArrayLike = 0.0
+    limits: tuple[ArrayLike, ArrayLike] | None = None  # of an interval that is not a Monte Carlo one
+
+    def columns(self) -> NDArray[np.float64]:
+        """x, y and the two ends of its interval, wherever y exists."""
+        y, half = np.asarray(self.y, float), Z * np.nan_to_num(np.asarray(self.mcse, float), posinf=0)
+        return np.array([self.x, y, *(self.limits or (y - half, y + half))], float)[:, np.isfinite(y)]
 
 
-@debug_mode(False)
-def lines(series: Iterable[Series], x: Axis, y: Axis, steps: bool = False, points: bool = False) -> Markup:
+def lines(series: Sequence[Series], x: Axis, y: Axis, steps: bool = False, points: bool = False) -> Markup:
     """A line for each series, in a band where it has errors. The first is drawn on top."""
-    rows = _rows(reversed(list(series)))
-    shape = {"interpolate": "step-after" if steps else "linear", "clip": True}
-    base = _base().encode(x=_position(alt.X, "x", x), detail="series:N")
-    dash = alt.StrokeDash("dash:N", scale=None)
-    layers = [base.mark_line(strokeWidth=1.8, **shape).encode(y=_position(alt.Y, "y", y), strokeDash=dash)]
-    if any(row["high"] > row["low"] for row in rows):
-        layers.insert(0, base.mark_area(opacity=0.2, **shape).encode(y=_position(alt.Y, "low", y), y2="high:Q"))
-    if points:
-        layers.append(base.mark_circle(size=26, opacity=1).encode(y=_position(alt.Y, "y", y)))
-    return svg(layers, rows)
+    data = [(each.style, each.columns()) for each in reversed(series)]
+    x, y = _fitted(x, [own[0] for _, own in data]), _fitted(y, [own[1:] for _, own in data])
+    bands: list[Layer] = []
+    curves: list[Layer] = []
+    for style, own in data:
+        xs, (ys, low, high) = own[0], own[1:]
+        if steps:
+            xs, (ys, low, high) = xs.repeat(2)[1:], own[1:].repeat(2, axis=1)[:, :-1]
+        if style != palette.BACKGROUND and (high > low).any():
+            bands.append(([*_points(xs, low), *reversed(_points(xs, high))], Area(style.colour, 0.2)))
+        curves.append((_points(xs, ys), Line(style)))
+        if points and style != palette.REFERENCE:
+            curves.append((_points(xs, ys), Dots(style.colour, 3.2)))
+    return drawing.draw([*bands, *curves], x, y)
 
 
-@debug_mode(False)
 def bars(series: Sequence[Series], x: Axis, y: Axis) -> Markup:
     """Bars with whiskers, side by side around each whole number of x."""
-    rows, width = _rows(series), 0.8 / len(series)
-    for row in rows:
-        left = row["x"] - 0.4 + width * row["series"]
-        row |= {"left": left, "x": left + width / 2, "right": left + width, "floor": 0}
-    columns = _base().mark_rect().encode(x=_position(alt.X, "left", x), x2="right:Q", y2="floor:Q")
-    whiskers = alt.Chart().mark_rule(color=INK, clip=True).encode(x=_position(alt.X, "x", x), y2="high:Q")
-    return svg([columns.encode(y=_position(alt.Y, "y", y)), whiskers.encode(y=_position(alt.Y, "low", y))], rows)
+    width, layers = 0.8 / len(series), list[Layer]()
+    for place, each in enumerate(series):
+        outline, whiskers = list[Point](), list[Point]()
+        for at, value, low, high in each.columns().T.tolist():
+            left = at - 0.4 + width * place
+            outline += [(left, 0), (left, value), (left + width, value), (left + width, 0)]
+            whiskers += [(left + width / 2, low), (left + width / 2, high), PEN_UP]
+        layers += [(outline, Area(each.style.colour, 1)), (whiskers, Line(palette.WHISKER, 1.2))]
+    return drawing.draw(layers, x, y)
 
 
-@debug_mode(False)
-def dots(series: Sequence[Series], labels: Sequence[str], value: Axis) -> Markup:
+def dots(series: Sequence[Series], labels: Sequence[str], value: Axis, reference: float | None = None) -> Markup:
     """Dots with whiskers, in a row under each label. A series' x is the place of its label, and its y the value."""
-    rows, pitch = _rows(series), 22 + 5 * len(series)
-    for row in rows:
-        row["place"] = row["x"] * pitch + 21 + 5 * row["series"]
-    rows += [{"place": place * pitch + 9, "label": label} for place, label in enumerate(labels)]
-    dividers = {"values": [place * pitch for place in range(len(labels))], "labels": False, "title": None}
-    down = alt.Y("place:Q", scale={"domain": [len(labels) * pitch, 0], "nice": False}, axis=dividers)
-    base = _base().encode(y=down)
-    names = alt.Chart().mark_text(align="left", x=0, fontSize=11, limit=LABELLED_WIDTH, color=INK)
-    layers = [
-        base.mark_rule(strokeWidth=1.5, clip=True).encode(x=_position(alt.X, "low", value), x2="high:Q"),
-        base.mark_circle(size=42, opacity=1).encode(x=_position(alt.X, "y", value)),
-        names.encode(y=down, text="label:N").transform_filter("isValid(datum.label)"),
+    names, data = [drawing.wrapped(label) for label in labels], [each.columns() for each in series]
+    value = _fitted(value, [*(own[1:] for own in data), [] if reference is None else [reference]])
+    text_heights = LINE_HEIGHT * np.array([len(name) for name in names])
+    bottoms = np.cumsum(text_heights + DOT_PITCH * len(series) + 12)
+    tops = np.array([0, *bottoms[:-1]])
+    texts = [
+        (0.0, top + LINE_HEIGHT * place, line)
+        for top, name in zip(tops.tolist(), names, strict=True)
+        for place, line in enumerate(name, 1)
     ]
-    return svg(layers, rows, LABELLED_WIDTH, len(labels) * pitch)
+    layers: list[Layer] = []
+    if reference is not None:
+        layers.append(([(reference, 0.0), (reference, float(bottoms[-1]))], Line(palette.REFERENCE)))
+    for place, (each, (rows, values, low, high)) in enumerate(zip(series, data, strict=True)):
+        down = (tops + text_heights)[rows.astype(int)] + 10 + DOT_PITCH * place
+        ends = zip(_points(low, down), _points(high, down), strict=True)
+        layers.append(([point for pair in ends for point in (*pair, PEN_UP)], Line(Style(each.style.colour), 1.8)))
+        layers.append((_points(values, down), Dots(each.style.colour, 4)))
+    rows_axis = Axis("", (bottoms[-1], 0), ticks=dict.fromkeys([0, *bottoms.tolist()], ""))
+    return drawing.draw([*layers, (texts, Labels())], value, rows_axis, int(bottoms[-1]) + AROUND_ROWS)
 
 
 def reach(series: Iterable[Series]) -> tuple[float, float]:
     """A domain from zero that holds these series and their errors, for panels that share a scale."""
-    return 0.0, 1.04 * max((row["high"] for row in _rows(series)), default=0.0) or 1.0
+    return 0.0, 1.04 * max((float(each.columns()[3].max(initial=0)) for each in series), default=0.0) or 1.0
 
 
-def svg(layers: Sequence[Any], rows: list[dict[str, Any]], width: int = WIDTH, height: int = HEIGHT) -> Markup:
-    """Altair layers over shared rows."""
-    spec = alt.layer(*layers, data={"name": "rows"}, width=width, height=height).to_dict(validate=False)
-    spec |= {"config": THEME, "datasets": {"rows": rows}}
-    drawn = vl_convert.vegalite_to_svg(spec, allowed_base_urls=[])
-    # Vega numbers its clip paths across the whole process, which would make the same report come out differently.
-    prefix, places = hashlib.sha256(repr((rows, width, height)).encode()).hexdigest()[:8], dict[str, int]()
-    return Markup(CLIP_ID.sub(lambda found: f"clip-{prefix}-{places.setdefault(found[0], len(places))}", drawn))
+def level(value: float, xs: Iterable[float]) -> Series:
+    """A dotted line at this value, as wide as `xs`."""
+    ends = sorted(xs)
+    return Series(palette.REFERENCE, [ends[0], ends[-1]], [value, value])
 
 
-def _base() -> Any:
-    return alt.Chart().encode(color=alt.Color("colour:N", scale=None))
+def _points(xs: NDArray[np.float64], ys: NDArray[np.float64]) -> list[Point]:
+    return list(zip(xs.tolist(), ys.tolist(), strict=True))
 
 
-def _rows(series: Iterable[Series]) -> list[dict[str, Any]]:
-    rows = []
-    for number, (style, xs, ys, errors) in enumerate(series):
-        values = list(ys)
-        for x, y, mcse in zip(xs, values, [0.0] * len(values) if errors is None else errors, strict=True):
-            if math.isfinite(y):
-                half = Z * mcse if math.isfinite(mcse) else 0.0
-                point = {"x": float(x), "y": float(y), "low": float(y - half), "high": float(y + half)}
-                rows.append(point | {"series": number, "colour": style.colour, "dash": list(style.dash)})
-    return rows
-
-
-def _position(channel: Any, field: str, axis: Axis) -> Any:
-    guide: dict[str, Any] = {"title": axis.title, "format": axis.format, "tickCount": 4}
-    if axis.format == ",d":
-        guide["tickMinStep"] = 1
-    if axis.ticks:
-        places = [float(place) for place in axis.ticks]
-        guide |= {"values": places, "labelExpr": f"{list(axis.ticks.values())}[indexof({places}, datum.value)]"}
-    scale = {"domain": [float(end) for end in axis.domain], "nice": False} if axis.domain else {}
-    return channel(field=field, type="quantitative", axis=guide, scale=scale | {"zero": False})
+def _fitted(axis: Axis, values: Iterable[ArrayLike]) -> Axis:
+    """With a domain: unless it has one, a little wider than the values."""
+    if axis.domain and axis.domain[0] < axis.domain[1]:
+        return axis
+    known = np.concatenate([np.ravel(each) for each in values])
+    low, high = (float(known.min()), float(known.max())) if known.size else (0.0, 0.0)
+    margin = 0.04 * (high - low) if high - low > 1e-9 * abs(high) else 0.1 * abs(high) or 1.0
+    if axis.kind == "share":
+        return axis._replace(domain=(max(low - margin, -0.04 * margin), min(high + margin, 1 + 0.04 * margin)))
+    return axis._replace(domain=(low - max(margin, axis.kind == "count"), high + margin))

@@ -42,8 +42,8 @@ def _panel(metric: str, rows: pd.DataFrame, label: str, alpha: float) -> charts.
     series = [charts.Series(style, own.control, own.estimate, own.mcse) for style, own in parts.items()]
     low, high = rows.control.min(), rows.control.max()
     if metric == "type_1_error":
-        series.append(charts.Series(palette.REFERENCE, (low, high), (alpha, alpha)))
-    y = charts.Axis(METRICS[metric], (0, min(charts.reach(series)[1], 1.0)), "~%")
+        series.append(charts.level(alpha, rows.control))
+    y = charts.Axis(METRICS[metric], (0, min(charts.reach(series)[1], 1.0)), "share")
     return charts.Panel(METRICS[metric], charts.lines(series, charts.Axis(label, (low, high)), y))
 
 

@@ -1,10 +1,8 @@
 """The forest plot of a meta-analysis."""
 
 import math
-from typing import Any
 
-import altair as alt
-from altair.utils.schemapi import debug_mode
+import numpy as np
 from markupsafe import Markup
 
 from trialdesign.model.evidence.result import Interval
@@ -20,8 +18,7 @@ Row = tuple[str, Interval | None, Interval]  # label, observed, modelled
 
 OBSERVED, MODELLED = palette.Style("#8a9099"), palette.DESIGNS[0]
 LEGEND = {"Observed, with its 95% confidence interval": OBSERVED, "Modelled: median and 95% interval": MODELLED}
-STUDIES, PANELS = 20, 4  # in a panel; in the figure
-PITCH = 20  # pixels a row
+STUDIES, PANELS = 10, 8  # in a panel; in the figure
 
 
 def figure(arms: str, forest: Forest, outcome: Outcome) -> charts.Figure:
@@ -34,13 +31,16 @@ def figure(arms: str, forest: Forest, outcome: Outcome) -> charts.Figure:
     logarithmic = outcome.type in ("count", "time_to_event")
     ends = [end for page in pages for _, *intervals in page for each in intervals if each for end in each]
     ends = [end for end in ends if end > 0 or not logarithmic]
-    scale = {"type": "log" if logarithmic else "linear", "domain": [min(ends), max(ends)], "nice": False, "zero": False}
+    low, high = (math.log10(end) if logarithmic else end for end in (min(ends), max(ends)))
     title = f"The {PARAMETERS[outcome.type]}{' (logarithmic scale)' * logarithmic}"
+    axis = charts.Axis(title, (low, high), ticks=_log_ticks(min(ends), max(ends)) if logarithmic else None)
     panels = [
-        charts.Panel(heading if len(pages) > 1 else "The studies and what they predict", _chart(page, title, scale))
+        charts.Panel(heading if len(pages) > 1 else "The studies and what they predict", _chart(page, axis))
         for heading, page in zip(titles, pages, strict=True)
     ]
-    return charts.Figure(f"Meta-analysis for {arms}", panels, LEGEND, subset_note(len(shown), len(studies), "studies"))
+    return charts.Figure(
+        f"Meta-analysis for {arms}", panels, LEGEND, subset_note(len(shown), len(studies), "studies"), "dot"
+    )
 
 
 def table(arms: str, forest: Forest) -> Table:
@@ -54,39 +54,24 @@ def _rows(forest: Forest) -> list[Row]:
     return [*studies, ("Their average", None, fit.mean), ("A new trial", None, fit.prediction)]
 
 
-@debug_mode(False)
-def _chart(page: list[Row], title: str, scale: dict[str, Any]) -> Markup:
-    """A zero lies at the left end of a logarithmic scale."""
-    rows: list[dict[str, Any]] = []
-    for place, (label, observed, modelled) in enumerate(page):
-        middle = (place + 0.5) * PITCH
-        rows.append({"place": middle, "label": label})
-        marks = [(OBSERVED, observed, -3), (MODELLED, modelled, 3)] if observed else [(MODELLED, modelled, 0)]
-        for style, interval, offset in marks:
-            values = {name: max(value, scale["domain"][0]) for name, value in interval._asdict().items()}
-            rows.append(values | {"place": middle + offset, "colour": style.colour, "size": 22 if observed else 70})
-    guide: dict[str, Any] = {"title": title, "format": ",.8~g", "tickCount": 4, "grid": True}
-    if scale["type"] == "log":
-        guide["values"] = _ticks(*scale["domain"])
-    down = alt.Y("place:Q", scale={"domain": [len(page) * PITCH, 0], "nice": False}, axis=None)
-    base = alt.Chart().encode(y=down, color=alt.Color("colour:N", scale=None)).transform_filter("isValid(datum.median)")
-    names = alt.Chart().mark_text(align="right", x=-10, fontSize=11, limit=100, color=charts.INK)
-    layers = [
-        base.mark_rule(strokeWidth=1.4).encode(x=alt.X("lower:Q", scale=scale, axis=guide), x2="upper:Q"),
-        base.mark_circle(opacity=1).encode(
-            x=alt.X("median:Q", scale=scale, axis=guide), size=alt.Size("size:Q", scale=None)
-        ),
-        names.encode(y=down, text="label:N").transform_filter("isValid(datum.label)"),
-    ]
-    return charts.svg(layers, rows, height=len(page) * PITCH)
+def _chart(page: list[Row], axis: charts.Axis) -> Markup:
+    """An axis with its own ticks is logarithmic, and a zero lies at its left end."""
+    assert axis.domain
+    series = []
+    for style, intervals in ((OBSERVED, [row[1] for row in page]), (MODELLED, [row[2] for row in page])):
+        values = np.array([interval or [math.nan] * 3 for interval in intervals]).T
+        lower, median, upper = np.log10(np.maximum(values, 10 ** axis.domain[0])) if axis.ticks else values
+        series.append(charts.Series(style, range(len(page)), median, limits=(lower, upper)))
+    return charts.dots(series, [row[0] for row in page], axis)
 
 
-def _ticks(low: float, high: float) -> list[float] | Any:
-    """Round values, few enough for their labels; Vega's own where the scale is nearly linear."""
+def _log_ticks(low: float, high: float) -> dict[float, str]:
+    """Round values, few enough for their labels; the ends, where the scale is too short to hold two."""
     powers = range(math.floor(math.log10(low)), math.ceil(math.log10(high)) + 1)
     digits = (1, 2, 5) if high < 100 * low else (1,)
     ticks = [tick for power in powers for digit in digits if low <= (tick := float(f"{digit}e{power}")) <= high]
-    return ticks if len(ticks) > 1 else alt.Undefined
+    ticks = ticks[:: math.ceil(len(ticks) / 4)] if len(ticks) > 1 else [low, high]
+    return {math.log10(tick): located(tick, high - low) for tick in ticks}
 
 
 def _text(interval: Interval) -> str:

@@ -1,15 +1,15 @@
 """What every planning command tells: an answer, which the terminal shows too, and the sections behind it."""
 
 import shlex
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import pandas as pd
 
 from trialdesign.protocol import Design, Protocol, Scenario, describe_scenario
 from trialdesign.protocol.words.text import number, percent
-from trialdesign.report import numbers, palette
-from trialdesign.report.charts import Figure, Series
+from trialdesign.report import numbers
+from trialdesign.report.charts import Figure
 from trialdesign.report.page import Section, page, section
 from trialdesign.report.tables import Table, trimmed
 from trialdesign.report.verdict import Tone
@@ -110,11 +110,6 @@ def partial_null_warning(metrics: pd.DataFrame, designs: Mapping[str, Design], n
         "could be true."
         for row in sorted(above, key=lambda row: -row.estimate)[:1]
     ]
-
-
-def alpha_line(alpha: float, xs: Iterable[float]) -> Series:
-    ends = sorted(xs)
-    return Series(palette.REFERENCE, [ends[0], ends[-1]], [alpha, alpha])
 
 
 def metric_table(caption: str, rows: pd.DataFrame, keys: Mapping[str, str], note: str = "") -> Table:

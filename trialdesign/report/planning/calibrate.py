@@ -12,7 +12,6 @@ from trialdesign.report.planning.account import (
     Answer,
     Code,
     Sections,
-    alpha_line,
     alpha_of,
     bounds_table,
     error_text,
@@ -154,9 +153,9 @@ def _figure(result: Calibration, names: dict[str, str]) -> charts.Figure:
             for null, curve in curves.items()
         ]
         span = [found.shift, *(at for curve in curves.values() for at, _ in curve)]
-        series += [alpha_line(alpha, span), charts.Series(palette.NEUTRAL, [found.shift] * 2, [0, alpha])]
+        series += [charts.level(alpha, span), charts.Series(palette.NEUTRAL, [found.shift] * 2, [0, alpha])]
         x = charts.Axis("Change of bounds (0: as stated; above: stricter)")
-        panels.append(charts.Panel(name, charts.lines(series, x, charts.Axis("Type I error", (0, 3 * alpha), "~%"))))
+        panels.append(charts.Panel(name, charts.lines(series, x, charts.Axis("Type I error", (0, 3 * alpha), "share"))))
     legend = {names[null]: style for null, style in styles.items()}
     legend |= {"alpha": palette.REFERENCE, "the bounds chosen": palette.NEUTRAL}
-    return charts.Figure("Type I error as the bounds move", panels, legend, "Bands are 95% Monte Carlo intervals.")
+    return charts.Figure("Type I error as the bounds move", panels, legend, charts.BANDS)

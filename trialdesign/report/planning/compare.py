@@ -189,13 +189,16 @@ def _figure(result: Comparison, pairs: list[pd.DataFrame], names: dict[str, str]
         present = [name for name in shown if any(name in set(part.scenario) for part in parts)]
         scale = 100 if metric == "power" else 1
         series = [
-            charts.Series(style, map(present.index, part.scenario), scale * part.estimate, scale * _spread(part))
+            charts.Series(style, part.scenario.map(present.index), scale * part.estimate, scale * _spread(part))
             for style, part in zip(styles.values(), parts, strict=False)
         ]
         if present:
-            series = [each._replace(x=list(each.x)) for each in series]
             axis = charts.Axis(
                 f"Difference{' in points' * (scale > 1)}; {'higher' if scale > 1 else 'lower'} is better"
             )
-            panels.append(charts.Panel(HEADINGS[metric], charts.dots(series, [names[name] for name in present], axis)))
-    return charts.Figure("Paired differences, with 95% intervals", panels, styles, subset_note(len(shown), len(names)))
+            panels.append(
+                charts.Panel(HEADINGS[metric], charts.dots(series, [names[name] for name in present], axis, 0))
+            )
+    return charts.Figure(
+        "Paired differences, with 95% intervals", panels, styles, subset_note(len(shown), len(names)), "dot"
+    )

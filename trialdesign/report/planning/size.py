@@ -128,11 +128,8 @@ def _figure(result: Sizing, names: dict[str, str]) -> charts.Figure:
             series = [
                 charts.Series(styles[name], rows.max_patients, rows.power, rows.mcse) for name, rows in own.items()
             ]
-            ends = [part.max_patients.min(), part.max_patients.max()]
-            series.append(charts.Series(palette.REFERENCE, ends, [result.target] * 2))
-            axes = charts.Axis("Patients at most", format=",d"), charts.Axis("Power", format="~%")
+            series.append(charts.level(result.target, part.max_patients))
+            axes = charts.Axis("Patients at most", kind="count"), charts.Axis("Power", kind="share")
             panels.append(charts.Panel(title, charts.lines(series, *axes, points=True)))
     legend = {names[name]: style for name, style in styles.items()} | {"target": palette.REFERENCE}
-    return charts.Figure(
-        "Power by size, with the bounds calibrated at each", panels, legend, "Bands are 95% Monte Carlo intervals."
-    )
+    return charts.Figure("Power by size, with the bounds calibrated at each", panels, legend, charts.BANDS)

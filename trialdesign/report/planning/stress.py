@@ -11,7 +11,6 @@ from trialdesign.report.planning.account import (
     Account,
     Answer,
     Sections,
-    alpha_line,
     alpha_of,
     error_text,
     labels,
@@ -143,27 +142,23 @@ def _figure(result: Stress, mapped: pd.DataFrame, worst: pd.DataFrame) -> charts
     if len(along := mapped[mapped.family == "control"]):
         series = [
             charts.Series(style, along.control_value, along.type_1_error, along.mcse),
-            alpha_line(alpha, along.control_value),
+            charts.level(alpha, along.control_value),
         ]
         if len(tiles := result.tiles):
             legend["tilt bound"] = palette.BENCHMARK
             series.append(
                 charts.Series(palette.BENCHMARK, tiles[["low", "high"]].to_numpy().ravel(), tiles.bound.repeat(2))
             )
-        axes = charts.Axis(quantity_of(result.design)), charts.Axis("Type I error", charts.reach(series), "~%")
+        axes = charts.Axis(quantity_of(result.design)), charts.Axis("Type I error", charts.reach(series), "share")
         panels.append(charts.Panel("Every arm on the null", charts.lines(series, *axes)))
     for family in [each for each in worst.family if each not in ("control", "planned")][:3]:
         rows = mapped[mapped.family == family].nlargest(6, "type_1_error").sort_index()
-        places = range(len(rows))
-        series = [
-            charts.Series(style, places, rows.type_1_error, rows.mcse),
-            charts.Series(palette.REFERENCE, places, [alpha] * len(rows)),
-        ]
-        axis = charts.Axis("Type I error", charts.reach(series), "~%")
-        panels.append(charts.Panel(FAMILIES[family], charts.dots(series, list(rows.label), axis)))
+        series = [charts.Series(style, range(len(rows)), rows.type_1_error, rows.mcse)]
+        axis = charts.Axis("Type I error", charts.reach([*series, charts.level(alpha, [0])]), "share")
+        panels.append(charts.Panel(FAMILIES[family], charts.dots(series, list(rows.label), axis, alpha)))
     return charts.Figure(
         "Where the error is highest",
         panels,
         legend,
-        "Bands and whiskers are 95% Monte Carlo intervals. Black dots mark alpha.",
+        "Bands and whiskers are 95% Monte Carlo intervals.",
     )

@@ -14,7 +14,6 @@ from trialdesign.report.planning.account import (
     Account,
     Answer,
     Sections,
-    alpha_line,
     labels,
     metric_table,
     options,
@@ -144,14 +143,14 @@ def _figure(result: Sweep, rows: pd.DataFrame, caption: str) -> charts.Figure:
         parts = {name: rows[(rows.metric == metric) & (rows.line == name)] for name in styles}
         if not any(part.estimate.any() for part in parts.values()):
             continue
-        axis = charts.Axis(heading, format="~%") if numbers.is_probability(metric) else charts.Axis(heading)
+        axis = charts.Axis(heading, kind="share") if numbers.is_probability(metric) else charts.Axis(heading)
         if numeric[across]:
             ordered = {name: part.sort_values(across) for name, part in parts.items()}
             series = [
                 charts.Series(styles[name], part[across], part.estimate, part.mcse) for name, part in ordered.items()
             ]
             if metric == "type_1_error" and result.verdicts.alpha.nunique() == 1:
-                series.append(alpha_line(result.verdicts.alpha.iloc[0], values))
+                series.append(charts.level(result.verdicts.alpha.iloc[0], values))
             chart = charts.lines(series, charts.Axis("Value of the setting"), axis, points=True)
         else:
             series = [

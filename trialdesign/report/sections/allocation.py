@@ -37,12 +37,12 @@ def _unrandomised(design: Design) -> bool:
 def _figure(view: View, caption: str, wanted: list[tuple[str, str, str, int]], note: str) -> charts.Figure:
     """Each panel is (title, design, scenario, subgroup)."""
     curves = [_curves(view, design, scenario, group) for _, design, scenario, group in wanted]
-    y = charts.Axis("Share of new patients", charts.reach(each for own in curves for each in own), "~%")
+    y = charts.Axis("Share of new patients", charts.reach(each for own in curves for each in own), "share")
     panels = []
     for (title, design, _, group), own in zip(wanted, curves, strict=True):
-        x = charts.Axis("Patients enrolled", (0, view.results.designs[design].trial.max_patients), ",d")
+        x = charts.Axis("Patients enrolled", (0, view.results.designs[design].trial.max_patients), "count")
         panels.append(charts.Panel(" / ".join([title, *view.subgroups[group:][:1]]), charts.lines(own, x, y)))
-    return charts.Figure(caption, panels, view.arm_legend, f"Bands are 95% Monte Carlo intervals. {note}")
+    return charts.Figure(caption, panels, view.arm_legend, f"{charts.BANDS} {note}")
 
 
 def _curves(view: View, design: str, scenario: str, group: int) -> list[charts.Series]:

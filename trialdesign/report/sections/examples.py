@@ -46,7 +46,7 @@ def _panel(view: View, title: str, rows: pd.DataFrame) -> charts.Panel:
     series = [charts.Series(view.arm_styles[cell.arm], *values[cells == cell.name].T) for cell in charted]
     series.sort(key=lambda each: each.style == palette.BACKGROUND)
     last = int(rows.analysis.max())
-    x = charts.Axis("Analysis", (0.7, last + 0.3), ",d", {n: f"{n:,}" for n in spread(range(1, last + 1), 5)})
+    x = charts.Axis("Analysis", (0.7, last + 0.3), "count", {n: f"{n:,}" for n in spread(range(1, last + 1), 5)})
     chart = charts.lines(series, x, charts.Axis(OBSERVED[design.outcome.type]), points=last <= 12)
     return charts.Panel(title, chart, _story(view, rows[rows.analysis == last]))
 

@@ -32,7 +32,7 @@ def build(view: View) -> Section | None:
     scenarios = view.featured(among=[name for name in view.scenarios if name in losing])
     rates = {name: lai_robbins_rate(view.design, view.results.scenarios[name]) for name in scenarios}
     legend = view.designs | ({"Lai–Robbins rate": palette.REFERENCE} if any(rates.values()) else {})
-    note = f"Bands are 95% Monte Carlo intervals. {subset_note(len(scenarios), len(losing), 'scenarios with regret')}"
+    note = f"{charts.BANDS} {subset_note(len(scenarios), len(losing), 'scenarios with regret')}"
     context = {
         "unit": UNITS[view.design.outcome.type],
         "has_rate": any(rates.values()),
@@ -47,7 +47,7 @@ def _panel(view: View, scenario: str, rate: float | None) -> charts.Panel:
     for design, style in view.designs.items():
         values = view.rows("regret", design, scenario)[["enrolled", "regret", "mcse"]].to_numpy(float)
         series.append(charts.Series(style, *np.vstack([np.zeros(3), values]).T))
-    most, top = max(max(each.x) for each in series), charts.reach(series)[1]
+    most, top = max(each.columns()[0].max() for each in series), charts.reach(series)[1]
     note = ""
     if rate and rate * np.log(most) > HEADROOM * top:
         note = f"The Lai–Robbins rate, {numbers.plain(rate, 3)} × ln(patients), lies far above this chart."
@@ -56,5 +56,5 @@ def _panel(view: View, scenario: str, rate: float | None) -> charts.Panel:
         series.append(charts.Series(palette.REFERENCE, patients, rate * np.log(patients)))
         top = charts.reach(series)[1]
         note = f"Lai–Robbins: {numbers.plain(rate, 3)} × ln(patients)."
-    x, y = charts.Axis("Patients enrolled", (0, most), ",d"), charts.Axis("Mean regret so far", (0, top))
+    x, y = charts.Axis("Patients enrolled", (0, most), "count"), charts.Axis("Mean regret so far", (0, top))
     return charts.Panel(view.scenarios[scenario], charts.lines(series, x, y), note)

@@ -30,8 +30,8 @@ def _timing_varies(view: View) -> bool:
 def _figure(view: View) -> charts.Figure:
     scenarios = view.featured()
     most = max(view.results.designs[name].trial.max_patients for name in view.designs)
-    x = charts.Axis("Patients enrolled", (0, 1.04 * most), ",d")
-    y = charts.Axis("Trials of this size or smaller", (-0.01, 1.02), "~%")
+    x = charts.Axis("Patients enrolled", (0, 1.04 * most), "count")
+    y = charts.Axis("Trials this size or smaller", (-0.01, 1.02), "share")
     panels = [
         charts.Panel(
             view.scenarios[scenario],
@@ -39,9 +39,7 @@ def _figure(view: View) -> charts.Figure:
         )
         for scenario in scenarios
     ]
-    note = (
-        f"The sooner a curve rises, the smaller the trials. Bands are 95% Monte Carlo intervals. {view.note(scenarios)}"
-    )
+    note = f"The sooner a curve rises, the smaller the trials. {charts.BANDS} {view.note(scenarios)}"
     return charts.Figure("Cumulative distribution of sample size", panels, view.designs, note)
 
 

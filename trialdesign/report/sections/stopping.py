@@ -74,7 +74,7 @@ def _figure(view: View, design: str) -> charts.Figure:
     shares = {scenario: _shares(view, design, scenario) for scenario in view.featured()}
     reasons = [reason for reason in ENDINGS if any(reason in own for own in shares.values())]
     spans = _spans(view, design)
-    places = range(len(spans))
+    places = range(1, len(spans) + 1)
 
     def series(values: list[float], reason: str) -> charts.Series:
         errors = [numbers.share_error(value, view.results.trials) for value in values]
@@ -87,10 +87,10 @@ def _figure(view: View, design: str) -> charts.Figure:
     pooled = any(len(span) > 1 for span in spans.values())
     ticks = [name.rpartition("–")[2] for name in spans]
     x = charts.Axis(
-        "Last look of each span" if pooled else "Look", (-0.5, len(spans) - 0.5), ticks=dict(enumerate(ticks))
+        "Last look of each span" if pooled else "Look", (0.5, len(spans) + 0.5), ticks=dict(enumerate(ticks, 1))
     )
-    y = charts.Axis("Trials ending", charts.reach(each for own in bars.values() for each in own), "~%")
+    y = charts.Axis("Trials ending", charts.reach(each for own in bars.values() for each in own), "share")
     panels = [charts.Panel(view.scenarios[scenario], charts.bars(own, x, y)) for scenario, own in bars.items()]
     legend = {ENDINGS[reason]: palette.ENDINGS[reason] for reason in reasons}
-    note = f"Whiskers are 95% Monte Carlo intervals. {view.note(list(shares))}"
-    return charts.Figure(f"When and why trials end: {design}", panels, legend, note)
+    note = f"{charts.WHISKERS} {view.note(list(shares))}"
+    return charts.Figure(f"When and why trials end: {design}", panels, legend, note, "bar")

@@ -63,13 +63,13 @@ def _figure(view: View) -> charts.Figure:
     scenarios, panels = view.featured(min(DOTS // len(view.designs), ROWS)), []
     for metric, heading in view.headings.items():
         series = [_series(view, design, scenarios, metric) for design in view.designs]
-        if len({value for each in series for value in each.y}) > 1:
+        if len({value for each in series for value in each.columns()[1]}) > 1:
             axis = charts.Axis(AXES.get(metric, "Mean number of patients"), charts.reach(series))
             if metric == "power":
-                axis = axis._replace(domain=(0, 1), format="~%")
+                axis = axis._replace(domain=(0, 1), kind="share")
             panels.append(charts.Panel(heading, charts.dots(series, [view.scenarios[n] for n in scenarios], axis)))
     note = f"Whiskers, often narrower than the dots, are 95% Monte Carlo intervals. {view.note(scenarios)}"
-    return charts.Figure("The designs side by side", panels, view.designs, note)
+    return charts.Figure("The designs side by side", panels, view.designs, note, "dot")
 
 
 def _series(view: View, design: str, scenarios: list[str], metric: str) -> charts.Series:
