@@ -8,7 +8,10 @@ import pytest
 from scipy import special, stats
 
 from tests.trial.helpers import NORMAL, SURVIVAL, Metrics, after_look, job_of, protocol, responses
+from trialdesign.engine.predictive.event_times import spend_hazard
+from trialdesign.engine.predictive.totals import binomial
 from trialdesign.engine.solver import PENDING
+from trialdesign.engine.world import CURVE
 from trialdesign.study.examples import walk
 
 EVEN = '[accrual]\nrate = 1\nprocess = "even"\n'
@@ -188,3 +191,95 @@ def test_with_a_control_the_expected_dropouts_come_close():
         for flag in (True, False)
     )
     assert drawn == within_error(summed, 1000)
+
+
+@pytest.mark.parametrize(("size", "chance"), [(0, 0.3), (1, 0.9), (7, 0.02), (30, 0.97), (500, 0.3), (9, 0), (9, 1)])
+def test_binomial_draws_have_the_binomial_masses(size, chance):
+    counts = np.bincount(
+        [binomial(place, size, chance) for place in (np.arange(4000) + 0.5) / 4000], minlength=size + 1
+    )
+    assert counts / 4000 == pytest.approx(stats.binom.pmf(range(size + 1), size, chance), abs=1 / 4000)
+
+
+@pytest.mark.parametrize(
+    ("truth", "outcome", "than", "scope"),
+    [
+        ({"control": 0.3, "a": 0.35, "b": 0.45}, 'type = "binary"\nbetter = "higher"', "", "arm"),
+        ({"control": 0.3, "a": 0.3, "b": 0.2}, 'type = "binary"\nbetter = "lower"', "", "trial"),
+        ({"control": 2, "a": 1.8}, 'type = "count"\nbetter = "lower"', "", "arm"),
+        ({"a": 0.36}, 'type = "binary"\nbetter = "higher"\ndropout = 0.2', "than = 0.3", "arm"),
+    ],
+)
+def test_enclosing_a_sum_decides_as_the_whole_sum_does(truth, outcome, than, scope):
+    rest = f"[looks]\noutcomes = [40, 80, 120]\n[efficacy]\n{FINAL}\n{than}\n"
+    rest += f'[futility]\nprobability = "success_at_max"\nscope = "{scope}"\nbelow = [0.1, 0.3, 0.8]'
+    job = job_of(protocol(200, truth, rest, outcome), 300)
+    enclosed = job.plan.simulator.run(job.world, 0, job.truths(0, 300)).arms["closed_at"]
+    assert len(np.unique(enclosed[:, -1])) >= 4
+    for number in range(300):
+        *_, state = walk(job, number)
+        assert state["results"]["closed_at"][: len(truth)].tolist() == enclosed[number].tolist()
+
+
+@pytest.mark.parametrize("by_patient", [False, True])
+def test_overdispersed_counts_match_a_plain_simulation(by_patient):
+    futility, generator = 'probability = "success_at_max"\ndraws = 20_000', np.random.default_rng(5)
+    rest = rules("outcomes = [10]", 'test = "z"\nthan = 2.4\nfinal = 0.1', futility)
+    loaded = protocol(40, {"a": 2}, rest, 'type = "count"\nbetter = "lower"\ndispersion = 0.7\ndropout = 0.3')
+    state = after_look(loaded, [0] * 10, [1, 2, 0, 3, 1, 2, 2, 1, 4, 0], curtail=False, needs_patients=by_patient)
+    rates = np.linspace(0.001, 30, 30_000)
+    posterior = rates**15.5 / (1 + 0.7 * rates) ** (16 + 10 / 0.7)
+    rates = generator.choice(rates, (40_000, 1), p=posterior / posterior.sum())
+    seen = generator.random((40_000, 30)) > 0.3
+    totals = 16 + (generator.negative_binomial(1 / 0.7, 1 / (1 + 0.7 * rates), seen.shape) * seen).sum(axis=1)
+    null = 2.4 * (10 + seen.sum(axis=1))
+    expected = ((totals - null) / np.sqrt(null * (1 + 0.7 * 2.4)) < stats.norm.ppf(0.1)).mean()
+    assert state["measured"][1, 0] == within_error(expected, 13_000)
+
+
+def test_a_curve_on_a_normal_outcome_sees_the_imputed_patients():
+    futility = 'probability = "success_at_max"\ndraws = 300'
+    rest = rules("outcomes = [60]", 'probability = "better"\nfinal = 0.975', futility)
+    rest += '[model]\ndose_response = "smooth"\nspread = 30\neffect = { sd = 30 }'
+    loaded = protocol(150, {"control": 0, "a": 0, "b": 0}, rest, NORMAL, arms={"a": "dose = 1", "b": "dose = 2"})
+    state = after_look(loaded, [0, 1, 2] * 20, [0, 0.4, 1.3] * 20, curtail=False)
+    expected = stats.norm.cdf((np.array([0.4, 1.3]) / math.sqrt(0.4) - 1.959964 * math.sqrt(0.4)) / math.sqrt(0.6))
+    assert list(state["measured"][1, 1:3]) == [within_error(each, 300) for each in expected]
+
+
+def log_rank_z(times, events, treated):
+    """By draw, for times without ties among the events."""
+    order = np.argsort(times, axis=1)
+    events, treated = np.take_along_axis(events, order, 1), treated[order]
+    share = treated[:, ::-1].cumsum(axis=1)[:, ::-1] / np.arange(times.shape[1], 0, -1)
+    return (events * (treated - share)).sum(axis=1) / np.sqrt((events * share * (1 - share)).sum(axis=1))
+
+
+@pytest.mark.parametrize(("dropout", "loss_hazard"), [("0.3", 1e-12), ("{ probability = 0.5, by = 10 }", 0.0693147)])
+def test_a_final_log_rank_test_with_dropout_matches_a_plain_simulation(dropout, loss_hazard):
+    draws, generator = 10_000, np.random.default_rng(4)
+    futility = f'probability = "success_at_max"\ndraws = {draws}'
+    rest = EVEN + rules("enrolled = [60]", 'test = "log_rank"\nfinal = 0.05', futility)
+    truth, outcome = {"control": "{ hazard = 0.12 }", "a": "{ hazard = 0.11 }"}, f"{SURVIVAL}\ndropout = {dropout}"
+    job = job_of(protocol(120, truth, rest, outcome, "follow_up = 5"))
+    job.plan.record["curtail"] = False
+    states = (next(walk(job, number)) for number in range(20))
+    state = next(state for state in states if 0.2 < state["measured"][1, 1] < 0.8)
+    table, summary = state["patients"][:60], state["data"]["arms"][:2]
+    entry, arms = np.arange(1, 121.0), np.append(table["arm"], np.arange(60) % 2)
+    hazards = generator.gamma(0.5 + summary["total"], 1 / summary["exposure"], (draws, 2))[:, arms]
+    event, loss = ((60 - entry).clip(0) + generator.exponential(size=(draws, 120)) / h for h in (hazards, loss_hazard))
+    loss[(entry >= 60) & (generator.random(loss.shape) < 0.3 * (dropout == "0.3"))] = 0
+    times = np.minimum(np.minimum(event, loss), 125 - entry)
+    events, done = times == event, np.flatnonzero(table["seen"] != PENDING)
+    times[:, done], events[:, done] = table["exposure"][done], table["value"][done] == 1
+    expected = (log_rank_z(times, events, arms) < stats.norm.ppf(0.05)).mean()
+    assert state["measured"][1, 1] == within_error(expected, draws / 2)
+
+
+def test_piecewise_hazards_are_resumed_where_each_patient_stands():
+    curve, followed = np.zeros(1, CURVE).view(np.recarray)[0], np.array([0.0, 0.0, 1.5, 2.5, 7.0])
+    curve.pieces, curve.edges[:3], curve.levels[:3] = 3, [0, 2, 5], [0.5, 0.1, 2]
+    times = np.empty(5)
+    spend_hazard(curve, followed, np.array([0.4, 1.2, 1.55, 0.1, 3.0]), times)
+    assert times == pytest.approx([0.8, 4, 5.5, 3.5, 8.5])

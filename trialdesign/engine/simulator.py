@@ -118,6 +118,7 @@ class Simulator:
         count, width = truths.shape
         trials, arms = np.empty(count, RESULT), np.empty((count, width), ARM_RESULT)
         arrays = np.array(truths, order="C"), trials, arms, np.empty((count, CHECKPOINTS, width), np.int32)
+        self.state["prediction"]["shown"] = mode != WHOLE
         own_world = world.copy()  # the loop writes each trial's truth into it
         self._loop(self.solver.solve, self.solver.memory, self.design, self.state, own_world, start, mode, *arrays)
         return Batch(*arrays, start)

@@ -85,22 +85,38 @@ GROUP = np.dtype(
 # What is known of the least total with which an arm succeeds, for one total of the control and one pair of sizes.
 BOUNDARY = np.dtype([("key", "u8"), ("fails", "f8"), ("succeeds", "f8")], align=True)
 
+# An arm's predictive distribution: tails[k] is the chance of a final total at least k steps better than the worst.
+OUTLOOK = np.dtype([("worst", "f8"), ("totals", "i8"), ("tails", "f8", (ANSWER_SIZE,))], align=True)
+
+# The patients whose outcomes a forecast draws, in columns. Arm k's are starts[k] to starts[k + 1] − 1.
+AWAITED = np.dtype(
+    [
+        ("starts", "i8", (MAX_ARMS + 1,)),
+        ("rows", "i8", (MAX_PATIENTS,)),  # in the table of patients
+        *((name, "f8", (MAX_PATIENTS,)) for name in ("entries", "followed", "durations", "values")),
+    ],
+    align=True,
+)
+
 EXIT = np.dtype([("time", "f8"), ("patient", "i8")], align=True)
 
 PREDICTION = np.dtype(
     [
+        ("shown", "?"),  # someone reads the probability, and not only its side of the bound
         ("data", DATA),
         ("world", WORLD),
         ("joining", "i8", (MAX_ARMS,)),  # patients yet to be enrolled
-        ("unseen", "f8", (MAX_ARMS,)),  # outcomes yet to be seen
         ("chances", "f8", (MAX_ARMS,)),
         ("reached", "i8", (MAX_ARMS,)),
         ("parameters", "f8", (DRAWS_AT_ONCE, MAX_ARMS)),
         ("shapes", "f8", (DRAWS_AT_ONCE, MAX_ARMS, MAX_PIECES)),  # SDs, category probabilities or hazards
         ("adjustments", "f8", (DRAWS_AT_ONCE, MAX_PIECES + MAX_COVARIATES)),
-        ("futures", "f8", (MAX_ARMS, ANSWER_SIZE)),
+        ("outlooks", OUTLOOK, (MAX_ARMS + 1,)),  # the last stands in for a missing control
+        ("misses", "f8", (2, ANSWER_SIZE)),  # by the control's total, the most and least chance that no arm succeeds
+        ("boxes", "i8", (32, 4)),
         ("boundaries", BOUNDARY, (BOUNDARY_SLOTS,)),
         ("patients", PATIENT, (MAX_PATIENTS,)),
+        ("awaited", AWAITED),
     ],
     align=True,
 )

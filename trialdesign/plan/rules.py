@@ -99,7 +99,7 @@ def _fill_prediction(record: Record, design: Design) -> None:
         return
     record["summable"] = predictive_is_exact(design)
     model = design.model or Model()
-    record["needs_patients"] = record["concurrent"] or model.adjusts
+    record["needs_patients"] = bool(record["concurrent"] or design.model or design.own_model)
     record["draws_shape"] = design.outcome.type == "ordinal" or model.baseline_hazard is not None
     if model.periods or model.covariates:
         record["draws_adjustments"] = record["assumed"]["periods"]["number"] + len(model.covariates)

@@ -13,6 +13,6 @@ from trialdesign.engine.state import Trial
 def predict(trial: Trial, group: Record, condition: Record, bound: float, arms: int, values: Floats) -> None:
     """For each of `arms`; with `any_arm`, the chance for any open arm, given to each."""
     plan_remainder(trial.design, trial.state, group, condition.measure == SUCCESS_AT_MAX)
-    if not (trial.design.summable and by_summing(trial, group, condition, arms, values)):
+    if not (trial.design.summable and by_summing(trial, group, condition, bound, arms, values)):
         trial.state.result.simulated_prediction = True
         by_simulation(trial, group, condition, bound, arms, values)

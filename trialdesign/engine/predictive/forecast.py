@@ -37,9 +37,6 @@ def plan_remainder(design: Record, state: Record, group: Record, to_max: bool) -
             left -= 1
             full = _full(design, state, group, arms)
         arms &= ~full
-    kept = 1 - design.assumed.dropout
-    for arm in range(group.first, group.last):
-        prediction.unseen[arm] = np.floor(to_come(state, arm) * kept + 0.5 + 1e-9)
 
 
 @inline_kernel
@@ -84,16 +81,33 @@ def judged(group: Record, condition: Record, arms: int) -> int:
 
 
 @kernel
-def succeeding(forecast: Trial, group: Record, arms: int) -> int:
-    """Those of `arms` that the final analysis would claim on the forecast data."""
-    design, final, claimed = forecast.design, forecast.design.look_count, 0
+def final_measures(design: Record) -> int:
+    """What the final efficacy rules measure, as the bits of an integer."""
+    measures = 0
     for index in range(design.rule_count):
         rule = design.rules[index]
-        if rule.section == EFFICACY and rule.applies[final]:
+        for part in range(rule.first, rule.last if _is_final(design, rule) else 0):
+            measures |= 1 << design.conditions[part].measure
+    return measures
+
+
+@inline_kernel
+def _is_final(design: Record, rule: Record) -> bool:
+    return rule.section == EFFICACY and rule.applies[design.look_count] != 0
+
+
+@kernel
+def succeeding(trial: Trial, group: Record, arms: int) -> int:
+    """Those of `arms` that the final analysis would claim on the prediction's data."""
+    design, state, final, claimed = trial.design, trial.state, trial.design.look_count, 0
+    forecast = Trial(design, state, state.prediction.data, state.prediction.patients[:], trial.solve, trial.memory)
+    for index in range(design.rule_count):
+        rule = design.rules[index]
+        if _is_final(design, rule):
             left = arms & ~claimed
             for part in range(rule.first, rule.last):
                 condition = design.conditions[part]
                 if left:
-                    left = meeting(forecast, group, condition, condition.bounds[final], left, forecast.state.values[:])
+                    left = meeting(forecast, group, condition, condition.bounds[final], left, state.values[:])
             claimed |= left
     return claimed

@@ -1,58 +1,98 @@
-"""Complete the table of patients as it might stand at the final analysis, in the world that the protocol assumes."""
+"""Complete the trial patient by patient, as it might stand at the final analysis in the world that the plan assumes."""
 
 import math
 
+from trialdesign.engine import sets
 from trialdesign.engine.adjustments import adjusted, draw_covariates
 from trialdesign.engine.enrolment import SAME_MOMENT
-from trialdesign.engine.jit import Record, at, kernel
-from trialdesign.engine.outcomes import draw_outcome, time_to_event
+from trialdesign.engine.jit import Record, at, inline_kernel, kernel
+from trialdesign.engine.outcomes import draw_outcome
+from trialdesign.engine.predictive import event_times
+from trialdesign.engine.predictive.forecast import to_come
 from trialdesign.engine.random import Key
 from trialdesign.engine.solver import LOST, PENDING, TIME_TO_EVENT
-from trialdesign.engine.summaries import clear, include_patient
+from trialdesign.engine.summaries import include
 from trialdesign.engine.world import LUCK, arrival_time
 
 
 @kernel
-def impute_patients(design: Record, state: Record, group: Record, key: Key, enrolled: int) -> None:
-    prediction = state.prediction
-    world, patients, data = prediction.world, prediction.patients, prediction.data
-    for index in range(enrolled):
-        if index < state.enrolled and state.patients[index].seen != PENDING:
-            continue
-        patient = patients[index]
-        patient.seen, truth = PENDING, world.truth[at(patient.arm)]
-        if design.draws_adjustments:
-            if index >= state.enrolled:
-                draw_covariates(world, key, index, patient)
-            truth = adjusted(design.outcome, world, truth, index, patient)
-        if design.outcome == TIME_TO_EVENT:
-            time_to_event.draw(world, truth, key, LUCK * index, patient, max(0.0, state.now - patient.entry))
-        else:
-            draw_outcome(design.outcome, world, truth, key, LUCK * index, patient, False)
-            patient.exit = max(patient.exit, state.now)
+def impute(design: Record, state: Record, group: Record, arms: int, key: Key, enrolled: int, tabled: bool) -> None:
+    """Add the awaited outcomes of `arms` to the prediction's data and, if `tabled`, to its table of patients."""
+    prediction, timed = state.prediction, design.outcome == TIME_TO_EVENT
+    patients, data = prediction.patients, prediction.data
+    for row in range(state.enrolled, enrolled if design.draws_adjustments else 0):
+        draw_covariates(prediction.world, key, row, patients[row])
+    for arm in range(group.first, group.last):
+        if sets.holds(arms, arm) and timed:
+            event_times.draw(design, state, arm, key)
+        elif sets.holds(arms, arm):
+            _draw_outcomes(design, state, arm, key)
     data.now = max(state.now, patients[enrolled - 1].entry) + design.closing_follow_up if enrolled else state.now
     data.now = min(data.now, state.end_time)
     if design.max_events < math.inf:
-        data.now = min(data.now, _time_of_last_event(design, state, enrolled))
+        data.now = min(data.now, _time_of_last_event(design, state, prediction.awaited.starts[group.last]))
+    data.enrolled, end = enrolled, data.now * SAME_MOMENT
+    while data.enrolled > state.enrolled and patients[at(data.enrolled - 1)].entry > end:
+        data.enrolled -= 1
     for arm in range(group.first, group.last):
-        clear(data.arms[arm])
-    count, seen, end = 0, state.outcomes, data.now * SAME_MOMENT
-    while count < enrolled and patients[at(count)].entry <= end:
-        patient = patients[at(count)]
-        if patient.seen == PENDING and patient.exit <= end:
-            patient.seen, patient.value = (LOST, 0.0) if math.isnan(patient.value) else (seen, patient.value)
-            seen += patient.seen != LOST
-        include_patient(design.outcome, data, patient)
-        count += 1
-    data.enrolled = count
+        if sets.holds(arms, arm) and timed:
+            event_times.include(prediction.awaited, arm, end, data.arms[arm])
+        if sets.holds(arms, arm) and (tabled or not timed):
+            _record(design.outcome, state, arm, end)
+
+
+@inline_kernel
+def _draw_outcomes(design: Record, state: Record, arm: int, key: Key) -> None:
+    world, awaited = state.prediction.world, state.prediction.awaited
+    for place in range(at(awaited.starts[arm]), at(awaited.starts[arm + 1])):
+        row, truth = awaited.rows[place], world.truth[arm]
+        patient = state.prediction.patients[at(row)]
+        if design.draws_adjustments:
+            truth = adjusted(design.outcome, world, truth, row, patient)
+        draw_outcome(design.outcome, world, truth, key, LUCK * row, patient, False)
+        awaited.durations[place], awaited.values[place] = max(patient.exit, state.now) - patient.entry, patient.value
+
+
+@inline_kernel
+def _record(outcome: int, state: Record, arm: int, end: float) -> None:
+    """Write into the table what is known by `end`. Event times have been summed already."""
+    awaited, summary = state.prediction.awaited, state.prediction.data.arms[arm]
+    for place in range(at(awaited.starts[arm]), at(awaited.starts[arm + 1])):
+        patient, value = state.prediction.patients[at(awaited.rows[place])], awaited.values[place]
+        lost, over = math.isnan(value), awaited.durations[place] <= end - awaited.entries[place]
+        patient.seen = (LOST if lost else state.outcomes) if over else PENDING
+        patient.value = 0.0 if lost else value
+        if outcome == TIME_TO_EVENT:
+            patient.exposure = awaited.durations[place]
+        elif patient.seen >= 0:
+            include(outcome, summary, patient, 1.0)
 
 
 @kernel
 def lay_out_patients(state: Record, group: Record) -> int:
-    """Patients join evenly at the planned rate, each arm's spread through the whole. Returns the final enrolment."""
+    """Ready the prediction's table, and list the patients whose outcomes are awaited. Returns the final enrolment."""
+    prediction, awaited = state.prediction, state.prediction.awaited
+    enrolled = _enrol_the_rest(state, group)
+    awaited.starts[group.first] = 0
+    for arm in range(group.first, group.last):
+        prediction.reached[arm] = awaited.starts[arm]
+        awaited.starts[arm + 1] = awaited.starts[arm] + to_come(state, arm)
+    for row in range(enrolled):
+        if row < state.enrolled:
+            prediction.patients[row] = state.patients[row]
+        patient = prediction.patients[row]
+        if patient.seen == PENDING:
+            place = at(prediction.reached[at(patient.arm)])
+            prediction.reached[at(patient.arm)] += 1
+            awaited.rows[place], awaited.entries[place] = row, patient.entry
+            awaited.followed[place] = max(0.0, state.now - patient.entry)
+    return enrolled
+
+
+@inline_kernel
+def _enrol_the_rest(state: Record, group: Record) -> int:
+    """Patients join evenly at the planned rate, each arm's spread through the whole."""
     prediction = state.prediction
-    for index in range(state.enrolled):
-        prediction.patients[index] = state.patients[index]
     joining = 0
     for arm in range(group.first, group.last):
         joining += prediction.joining[arm]
@@ -65,22 +105,20 @@ def lay_out_patients(state: Record, group: Record) -> int:
             chosen = arm if prediction.reached[arm] > prediction.reached[chosen] else chosen
         prediction.reached[chosen] -= joining
         patient = prediction.patients[state.enrolled + order]
-        patient.arm = chosen
+        patient.arm, patient.seen = chosen, PENDING
         patient.entry = state.now + arrival_time(prediction.world, state.enrolled + order + 1.0) - start
     return state.enrolled + joining
 
 
 @kernel
-def _time_of_last_event(design: Record, state: Record, enrolled: int) -> float:
+def _time_of_last_event(design: Record, state: Record, patients: int) -> float:
     """When the imputed events bring the count to `max_events`: a selection, weighted by each patient's count."""
-    times, counts = state.work[:enrolled], state.work[enrolled:]
+    awaited, times, counts = state.prediction.awaited, state.work[:patients], state.work[patients:]
     size, available = 0, 0.0
-    for index in range(enrolled):
-        patient = state.prediction.patients[index]
-        if patient.seen == PENDING and patient.value > 0:
-            times[size], counts[size] = patient.exit, patient.value
-            available += patient.value
-            size += 1
+    for place in range(patients):
+        count = awaited.values[place] if awaited.values[place] > 0 else 0.0
+        times[size], counts[size] = awaited.entries[place] + awaited.durations[place], count
+        size, available = size + (count > 0), available + count
     needed, low = design.max_events - state.events, 0
     while available >= needed > 0 and low < size:
         pivot, split, earlier, tied = times[(low + size) // 2], low, 0.0, 0.0
