@@ -268,7 +268,7 @@ def measure(name, datasets, seed=1):
     for row in range(datasets):
         dataset, grid, density = case.simulate(rng, case.design)
         for column, shift in enumerate(thresholds(grid, density)):
-            query = np.array([(EXCEEDS, 1 << case.cell, 0, case.control, scale, shift, 0, 0)], QUERY)[0]
+            query = np.array([(EXCEEDS, 1 << case.cell, 0, case.control, scale, shift, 0, 0, 0, 0)], QUERY)[0]
             start = time.process_time()
             solver.solve(solver.memory, dataset.data, dataset.patients, query, out)
             if column == 0:

@@ -56,11 +56,23 @@ class Case:
         for k, summary in enumerate(self.summaries):
             self.data["arms"][k] = (*summary, 0, 0)
 
-    def ask(self, quantity, *, arms=None, among=None, control=NO_ARM, scale=IDENTITY, shift=0.0, key=0, precise=False):
+    def ask(
+        self,
+        quantity,
+        *,
+        arms=None,
+        among=None,
+        control=NO_ARM,
+        scale=IDENTITY,
+        shift=0.0,
+        key=0,
+        precise=False,
+        bound=0.0,
+    ):
         among = range(len(self.summaries)) if among is None else among
         arms = [k for k in among if k != control] if arms is None else list(arms)
         bits = [sum(1 << k for k in chosen) for chosen in (arms, among)]
-        query = np.array([(quantity, *bits, control, scale, shift, key, precise)], solver.QUERY)[0]
+        query = np.array([(quantity, *bits, control, scale, shift, key, precise, bound, 0)], solver.QUERY)[0]
         self.out[: solver.MAX_ARMS] = -7
         self.solver.solve(self.solver.memory, self.data, np.zeros(0, solver.PATIENT), query, self.out)
         assert quantity == solver.FUTURE or np.all(np.delete(self.out[: solver.MAX_ARMS], arms) == -7)

@@ -36,7 +36,7 @@ def table_of(design, counts):
 def solve(solver, dataset, quantity, arms, among=(), control=NO_ARM, scale=IDENTITY, shift=0.0, key=0):
     """All of `out`, which starts as −7."""
     masks = (sum(1 << arm for arm in each) for each in (arms, among))
-    query = np.array([(quantity, *masks, control, scale, shift, key, 0)], QUERY)[0]
+    query = np.array([(quantity, *masks, control, scale, shift, key, 0, 0, 0)], QUERY)[0]
     out = np.full(ANSWER_SIZE, -7.0)
     solver.solve(solver.memory, dataset.data, dataset.patients, query, out)
     return out

@@ -83,7 +83,11 @@ def test_compiled_code_refits_once_a_version_and_sees_a_failure(monkeypatch):
 
     fits, fit = [], sampler.Sampler.fit
     monkeypatch.setattr(sampler.Sampler, "fit", lambda *arguments: fits.append(1) or fit(*arguments))
-    solver, query, out = nuts_solver(ROBUST, 1, 100), np.array([(MEAN, 2, 0, 0, 0, 0, 0, 0)], QUERY)[0], np.zeros(4)
+    solver, query, out = (
+        nuts_solver(ROBUST, 1, 100),
+        np.array([(MEAN, 2, 0, 0, 0, 0, 0, 0, 0, 0)], QUERY)[0],
+        np.zeros(4),
+    )
     twice(solver.solve, solver.memory.copy(), TRIAL.data, TRIAL.patients, query, out)
     assert (len(fits), out[1]) == (1, pytest.approx(1 / 3, abs=0.1))
     monkeypatch.setattr(sampler.Sampler, "fit", lambda *arguments: 1 / 0)

@@ -56,7 +56,7 @@ def test_results_do_not_depend_on_workers_or_company():
 def test_a_trial_does_not_depend_on_its_batch():
     job = job_of(TRIAL)
     whole, part = (job.plan.simulator.run(job.world, start, job.truths(start, 300 - start)) for start in (0, 250))
-    for field in ("patients", "verdict", "estimate", "truth_tail"):
+    for field in ("patients", "verdict", "estimate", "covered"):
         np.testing.assert_array_equal(whole.arms[field][250:], part.arms[field])
 
 

@@ -16,7 +16,7 @@ LIGHTEST = 1e-12
 def allocate(trial: Trial, group: Record) -> None:
     """Set the shares of a group that takes patients: by the adaptive rule once it has begun, else by the ratio."""
     design, state = trial.design, trial.state
-    group.shared_among = group.recruiting
+    group.shared_among, group.block, group.block_left = group.recruiting, 0, 0
     for arm in range(group.first, group.last):
         state.arms[arm].share = 0.0
     if group.adapting:
@@ -33,25 +33,25 @@ def allocate(trial: Trial, group: Record) -> None:
 
 
 @inline_kernel
-def assign(design: Record, state: Record, group: Record, luck: float) -> int:
-    arm = group.first
-    if group.adapting or not design.allocation.blocks:
-        while True:  # four at a time, since a loop over a few arms costs more than its comparisons
-            passed = 0
-            for offset in range(4):
-                passed += luck >= group.edges[at(arm - group.first + offset)]
-            arm += passed
-            if passed < 4:
-                return arm
+def assign(group: Record, luck: float) -> int:
+    place = 0
+    if group.block == 0:
+        while luck >= group.edges[at(place + 3)]:  # four at a time, since a loop costs more than its comparisons
+            place += 4
+        first = place
+        for offset in range(3):
+            place += luck >= group.edges[at(first + offset)]
+        return group.first + place
     if group.block_left == 0:
-        for other in range(group.first, group.last):
-            state.arms[at(other)].block_left = state.arms[at(other)].block
-            group.block_left += state.arms[at(other)].block
-    place, up_to = int(luck * group.block_left), 0
-    for other in range(group.first, group.last - 1):
-        up_to += state.arms[at(other)].block_left
-        arm += place >= up_to
-    state.arms[at(arm)].block_left -= 1
+        group.block_left = group.block
+        while group.block_edges[at(place)] >= 0:  # a loop of unknown length is not vectorised, to the gain of few arms
+            group.edges_left[at(place)] = group.block_edges[at(place)]
+            place += 1
+    arm, drawn, place = group.first, int(luck * group.block_left), 0
+    while group.block_edges[at(place)] >= 0:
+        passed = drawn >= group.edges_left[at(place)]
+        group.edges_left[at(place)] += passed - 1
+        arm, place = arm + passed, place + 1
     group.block_left -= 1
     return arm
 
@@ -62,13 +62,12 @@ def _follow_ratio(design: Record, state: Record, group: Record) -> None:
     divisor = 0
     for arm in range(group.first, group.last):
         state.weights[arm] = design.arms[arm].ratio
-        state.arms[arm].block = design.arms[arm].block if sets.holds(group.recruiting, arm) else 0
-        divisor = math.gcd(divisor, state.arms[arm].block)
-    if design.allocation.smallest_blocks and divisor > 1:
-        for arm in range(group.first, group.last):
-            state.arms[arm].block //= divisor
-    group.block_left = 0
+        divisor = math.gcd(divisor, design.arms[arm].block if sets.holds(group.recruiting, arm) else 0)
     _spread(state, group, group.recruiting, 1.0, state.weights[:])
+    for arm in range(group.first, group.last if design.allocation.blocks else 0):
+        if sets.holds(group.recruiting, arm):
+            group.block += design.arms[arm].block // (divisor if design.allocation.smallest_blocks else 1)
+        group.block_edges[arm - group.first] = group.block if arm + 1 < group.last else -1
 
 
 @inline_kernel

@@ -4,6 +4,7 @@ import math
 
 from trialdesign.engine import sets
 from trialdesign.engine.design import (
+    BETTER,
     EFFICACY,
     EXPECTED_SUCCESS,
     FUTILITY,
@@ -15,16 +16,17 @@ from trialdesign.engine.design import (
     STOP_TRIAL,
     SUCCESS_NOW,
 )
+from trialdesign.engine.elementary import logistic
 from trialdesign.engine.enrolment import stop_recruiting
 from trialdesign.engine.jit import Record, inline_kernel, kernel
-from trialdesign.engine.measure import EQUAL, crossing, measure, meeting
+from trialdesign.engine.measure import DOUBTFUL, EQUAL, NO_BOUND, crossing, measure, meeting
 from trialdesign.engine.predictive import predict
 from trialdesign.engine.state import NEVER, Trial
 
 
 @inline_kernel
 def decide(trial: Trial, analysis: int) -> None:
-    """Try the sections in order, and start afresh whenever one closes an arm."""
+    """Try the sections in order, and start afresh whenever one closes an arm, if that can change what they find."""
     design, state = trial.design, trial.state
     state.analysis = analysis
     for subgroup in range(design.subgroup_count):
@@ -87,7 +89,7 @@ def _try_section(trial: Trial, group: Record, index: int) -> int:
     else:  # only once nothing else is left to claim
         _expect_success(design, state)
         return design.rule_count
-    return 0
+    return 0 if design.interdependent else index
 
 
 @kernel
@@ -114,10 +116,15 @@ def passing(trial: Trial, group: Record, rule: Record, analysis: int, arms: int)
 def _probe(trial: Trial, group: Record, rule: Record, analysis: int, arms: int) -> None:
     """Record how far the lead condition's bound could move with each arm still passing it."""
     condition, values = trial.design.conditions[rule.lead], trial.state.measured[rule.lead]
-    measure(trial, group, condition, arms, False, values)
+    bound = condition.bounds[analysis]
+    if condition.measure == BETTER and trial.design.probe_floor > -math.inf:
+        floor = logistic(_log_odds(bound) + (1 if condition.above else -1) * trial.design.probe_floor)[0]
+        measure(trial, group, condition, arms, False, floor, values)
+        arms = crossing(group, condition, floor, arms, values) if DOUBTFUL < floor < 1 - DOUBTFUL else arms
+    if arms:
+        measure(trial, group, condition, arms, False, NO_BOUND, values)
     for arm in range(group.first, group.last):
         if sets.holds(arms, arm) and not math.isnan(values[arm]):
-            bound = condition.bounds[analysis]
             gap = values[arm] - bound if condition.measure == RESPONSES else _log_odds(values[arm]) - _log_odds(bound)
             excess = trial.state.results[arm].excess
             excess[rule.section] = max(excess[rule.section], gap if condition.above else -gap)

@@ -133,6 +133,9 @@ DESIGN = np.dtype(
         ("nearly_best", "f8"),  # that margin, negative if lower is better; 0 without one
         ("nearly_best_scale", "i8"),
         ("curtail", "?"),  # a simulated predictive probability stops once its side of the bound is settled
+        ("screens", "?"),  # a probability that is only held to a bound need not be worked out in full
+        ("interdependent", "?"),  # closing one arm can change what the rules find of another
+        ("probe_floor", "f8"),  # a probed rule may overlook an arm whose excess is under this
         ("estimates", "?"),  # follow up after the end, and estimate each effect
         ("estimate_scale", "i8"),
         ("estimate_against", "i8"),  # within a subgroup

@@ -11,6 +11,8 @@ from trialdesign.engine.solver import LOG, MEAN, NO_ARM, TIME_TO_EVENT
 from trialdesign.engine.state import NEVER, Trial
 from trialdesign.engine.summaries import concurrent_data, refresh
 
+TAIL = 0.025  # outside each end of an interval
+
 
 @kernel
 def conclude(trial: Trial, world: Record) -> None:
@@ -60,8 +62,21 @@ def _estimate(trial: Trial, world: Record, group: Record) -> None:
                 ask(view, MEAN, pair, pair, scale, 0.0, False)
                 result.estimate = state.answer[arm] - state.answer[against]
         if math.isfinite(effect) and math.isfinite(result.estimate):
-            exceeds(trial, sets.only(arm), against, scale, effect, False, state.values[:])
-            result.truth_tail = state.values[arm]
+            _cover(trial, arm, against, effect)
+
+
+@inline_kernel
+def _cover(trial: Trial, arm: int, against: int, effect: float) -> None:
+    state, result = trial.state, trial.state.results[arm]
+    for end in (TAIL, 1 - TAIL):
+        exceeds(trial, sets.only(arm), against, trial.design.estimate_scale, effect, False, end, state.values[:])
+        tail = state.values[arm]
+        result.covered = (
+            (tail >= TAIL if end == TAIL else tail <= 1 - TAIL) if state.asked.sided else TAIL <= tail <= 1 - TAIL
+        )
+        if not (result.covered and state.asked.sided):
+            break
+    result.truth_tail = math.nan if state.screening else tail
 
 
 @inline_kernel

@@ -3,15 +3,14 @@
 import math
 
 from trialdesign.engine.jit import Record, at, inline_kernel, kernel
-from trialdesign.engine.solver import BINARY, LOST, PENDING, TIME_TO_EVENT
+from trialdesign.engine.solver import BINARY, LOST, NORMAL, PENDING, TIME_TO_EVENT
 from trialdesign.engine.summaries import include
 
 
 @inline_kernel
-def admit(outcome: int, state: Record, index: int, in_order: bool) -> None:
+def admit(outcome: int, state: Record, index: int, arm: int, in_order: bool) -> None:
     """Begin to follow the patient who has been written into this row of the table."""
     patient = state.patients[at(index)]
-    arm = at(patient.arm)
     patient.seen = PENDING
     state.assigned_share[at(index)] = state.arms[arm].share
     state.results[arm].patients += 1
@@ -21,19 +20,30 @@ def admit(outcome: int, state: Record, index: int, in_order: bool) -> None:
             state.arms[arm].entries += patient.entry
 
 
-@inline_kernel
+@kernel
 def finish_until(design: Record, state: Record, in_order: bool, time: float, outcomes: float, events: float) -> bool:
     """End follow-ups in order up to `time`, or until so many outcomes or events are known. False if none ended."""
-    if in_order and design.outcome == BINARY:  # a copy of the loop without the other outcomes' tests
-        return _finish(design, state, BINARY, True, time, outcomes, events)
-    return _finish(design, state, design.outcome, in_order, time, outcomes, events)
+    # Each of these compiles to a copy of the one loop, less the tests that its constants settle.
+    plain = in_order and design.allocation.window == 0
+    if plain and design.outcome == BINARY:
+        return _finish(design, state, BINARY, True, False, time, outcomes, events)
+    if plain and design.outcome == NORMAL:
+        return _finish(design, state, NORMAL, True, False, time, outcomes, events)
+    return _finish(design, state, design.outcome, in_order, design.allocation.window > 0, time, outcomes, events)
 
 
 @inline_kernel
 def _finish(
-    design: Record, state: Record, outcome: int, in_order: bool, time: float, outcomes: float, events: float
+    design: Record,
+    state: Record,
+    outcome: int,
+    in_order: bool,
+    windowed: bool,
+    time: float,
+    outcomes: float,
+    events: float,
 ) -> bool:
-    most, windowed = int(min(outcomes, 1e9)), design.allocation.window > 0
+    most = int(min(outcomes, 1e9))
     enrolled, first, now = state.enrolled, state.finished, state.now
     finished, seen, total = first, state.outcomes, state.events
     while finished < enrolled and seen < most and total < events:
@@ -43,7 +53,7 @@ def _finish(
         patient = state.patients[at(index)]
         arm, value = at(patient.arm), patient.value
         own = state.arms[arm]
-        finished, now = finished + 1, max(now, patient.exit)
+        finished, now = finished + 1, patient.exit
         own.finished += 1
         if outcome == TIME_TO_EVENT:
             own.entries -= patient.entry
@@ -55,7 +65,7 @@ def _finish(
         patient.seen, seen, total = seen, seen + 1, total + value
         if windowed:
             _slide_window(design, state, index)
-    state.finished, state.outcomes, state.events, state.now = finished, seen, total, now
+    state.finished, state.outcomes, state.events, state.now = finished, seen, total, max(state.now, now)
     return finished > first
 
 

@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from trialdesign.engine.exact.elementary import rough_exp
+from trialdesign.engine.elementary import rough_exp
 from trialdesign.engine.jit import Record, kernel, vector_kernel
 from trialdesign.engine.laplace import BATCH, LAPLACE, MAX_SIZE, Density, Floats, approximate, place
 from trialdesign.engine.random import Key, subkey

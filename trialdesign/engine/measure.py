@@ -27,14 +27,20 @@ Floats = NDArray[np.float64]
 
 EQUAL = 1e-9  # values this near are equal, and so cross no bound
 DOUBTFUL = 2e-6  # a probability this near a bound is computed again, more finely
+NO_BOUND = 0.0  # the value itself is wanted
 
 
 @inline_kernel
 def ask(trial: Trial, quantity: int, arms: int, others: int, scale: int, shift: float, precise: bool) -> None:
-    """Leave the solver's answer in `state.answer`. `others` is the control for EXCEEDS, else the set of rivals.
+    """Leave the solver's answer in `state.answer`. `others` is the control for EXCEEDS, else the set of rivals."""
+    _put(trial, quantity, arms, others, scale, shift, precise, NO_BOUND)
 
-    Rules often follow each other on one probability, so a repeated question is not passed on.
-    """
+
+@inline_kernel
+def _put(
+    trial: Trial, quantity: int, arms: int, others: int, scale: int, shift: float, precise: bool, bound: float
+) -> None:
+    """Rules often follow each other on one probability, so a repeated question is not passed on."""
     state = trial.state
     query = state.asked
     control, among = (others, 0) if quantity == EXCEEDS else (NO_ARM, others)
@@ -47,11 +53,12 @@ def ask(trial: Trial, quantity: int, arms: int, others: int, scale: int, shift: 
         and query.scale == scale
         and query.shift == shift
         and query.precise == precise
+        and (query.bound == bound or arms & query.sided == 0)
     ):
         return
     query.quantity, query.arms, query.control, query.among = quantity, arms, control, among
     query.scale, query.shift, query.precise = scale, shift, precise
-    state.asked_version = trial.data.version
+    query.bound, query.sided, state.asked_version = bound, 0, trial.data.version
     trial.solve(trial.memory, trial.data, trial.patients, query, state.answer[:])
 
 
@@ -77,20 +84,25 @@ def lowest_nearly_best(trial: Trial, group: Record, values: Floats) -> None:
 
 
 @kernel
-def exceeds(trial: Trial, arms: int, control: int, scale: int, shift: float, precise: bool, values: Floats) -> None:
+def exceeds(
+    trial: Trial, arms: int, control: int, scale: int, shift: float, precise: bool, bound: float, values: Floats
+) -> None:
     """EXCEEDS, with each arm held to the controls that the design allows it."""
+    bound = bound if trial.state.screening else NO_BOUND
     separately = trial.design.concurrent and control != NO_ARM
     for arm in range(trial.design.arm_count):
         if sets.holds(arms, arm):
             data = concurrent_data(trial, arm, control) if separately else trial.data
             view = Trial(trial.design, trial.state, data, trial.patients, trial.solve, trial.memory)
-            ask(view, EXCEEDS, sets.only(arm) if separately else arms, control, scale, shift, precise)
+            _put(view, EXCEEDS, sets.only(arm) if separately else arms, control, scale, shift, precise, bound)
             values[arm] = trial.state.answer[arm]
 
 
 @kernel
-def measure(trial: Trial, group: Record, condition: Record, arms: int, precise: bool, values: Floats) -> None:
-    """The value of a condition that is not predictive, for each of `arms`."""
+def measure(
+    trial: Trial, group: Record, condition: Record, arms: int, precise: bool, bound: float, values: Floats
+) -> None:
+    """The value of a condition that is not predictive, for each of `arms`; given a bound, any on the same side of it."""
     kind = condition.measure
     if kind == BEST or kind == WORST or kind == BEST_EXPERIMENTAL:  # noqa: SIM109 (numba)
         among = group.running & ~sets.only(group.control) if kind == BEST_EXPERIMENTAL else group.running
@@ -98,11 +110,13 @@ def measure(trial: Trial, group: Record, condition: Record, arms: int, precise: 
     elif kind == LOWEST_NEARLY_BEST:
         lowest_nearly_best(trial, group, values)
     else:
-        _compare(trial, group, condition, arms, precise, values)
+        _compare(trial, group, condition, arms, precise, bound, values)
 
 
 @kernel
-def _compare(trial: Trial, group: Record, condition: Record, arms: int, precise: bool, values: Floats) -> None:
+def _compare(
+    trial: Trial, group: Record, condition: Record, arms: int, precise: bool, bound: float, values: Floats
+) -> None:
     state, kind = trial.state, condition.measure
     control = group.control if math.isnan(condition.than) else NO_ARM
     centre = 0.0 if math.isnan(condition.than) else condition.than_on_scale
@@ -110,10 +124,11 @@ def _compare(trial: Trial, group: Record, condition: Record, arms: int, precise:
     if among_all:
         ask(trial, WITHIN, group.open, group.open, condition.scale, condition.shift, precise)
     elif kind == EQUIVALENT:
-        exceeds(trial, arms, control, condition.scale, centre - condition.shift, precise, values)
-        exceeds(trial, arms, control, condition.scale, centre + condition.shift, precise, state.spare[:])
+        exceeds(trial, arms, control, condition.scale, centre - condition.shift, precise, NO_BOUND, values)
+        exceeds(trial, arms, control, condition.scale, centre + condition.shift, precise, NO_BOUND, state.spare[:])
     elif kind == BETTER:
-        exceeds(trial, arms, control, condition.scale, centre + condition.shift, precise, values)
+        upward_bound = bound if condition.upward or bound == NO_BOUND else 1 - bound
+        exceeds(trial, arms, control, condition.scale, centre + condition.shift, precise, upward_bound, values)
     for arm in range(group.first, group.last):
         if not sets.holds(arms, arm):
             continue
@@ -157,7 +172,7 @@ def crossing(group: Record, condition: Record, bound: float, arms: int, values: 
 def meeting(trial: Trial, group: Record, condition: Record, bound: float, arms: int, values: Floats) -> int:
     """Those of `arms` that meet a condition which is not predictive."""
     for precise in (False, True):
-        measure(trial, group, condition, arms, precise, values)
+        measure(trial, group, condition, arms, precise, bound, values)
         doubtful = 0
         for arm in range(group.first, group.last):
             doubtful |= int(abs(values[arm] - bound) < DOUBTFUL) << arm

@@ -13,7 +13,7 @@ import math
 import numpy as np
 
 from trialdesign.engine.draws import Store
-from trialdesign.engine.exact.elementary import exp_and_expm1, log_of
+from trialdesign.engine.elementary import exp_and_expm1, log_of
 from trialdesign.engine.importance import sample
 from trialdesign.engine.jit import Record, kernel, vector_kernel
 from trialdesign.engine.laplace import BATCH, Floats, start_at

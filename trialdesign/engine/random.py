@@ -30,8 +30,8 @@ def subkey(key: Key, index: int) -> Key:
 
 @inline_kernel
 def uniform(key: Key, index: int) -> float:
-    """Strictly between 0 and 1."""
-    return (float(np.int64(subkey(key, index) >> Key(12))) + 0.5) * 2.0**-52
+    """Strictly between 0 and 1. The bits are made the fraction of a float from 1 to 2, which vectorises."""
+    return Key(subkey(key, index) >> Key(12) | Key(1023 << 52)).view(np.float64) - (1 - 2.0**-53)
 
 
 def _ziggurat() -> NDArray[np.float64]:

@@ -29,7 +29,7 @@ class Batch(NamedTuple):
     truths: NDArray[np.float64]  # by arm
     trials: NDArray[Any]  # RESULT
     arms: NDArray[Any]  # ARM_RESULT, by arm
-    progress: NDArray[np.int32]  # patients by checkpoint and arm
+    progress: NDArray[np.int32]  # patients by checkpoint and arm, if the design estimates
     start: int  # the first trial's number
 
 
@@ -47,6 +47,7 @@ def _run(
     progress: NDArray[np.int32],
 ) -> None:
     trial = Trial(design, state, state.data, state.patients[:], solve, memory)
+    state.screening = design.screens and mode == WHOLE
     for row in range(len(trials)):
         for arm in range(design.arm_count):
             world.truth[arm] = truths[row, arm]
@@ -62,11 +63,10 @@ def _run(
         trials[row] = state.result
         for arm in range(design.arm_count):
             arms[row, arm] = state.results[arm]
-            for checkpoint in range(CHECKPOINTS):
+            for checkpoint in range(progress.shape[1]):
                 progress[row, checkpoint, arm] = state.progress[checkpoint, arm]
 
 
-@cache
 @cache
 def trial_loop() -> Any:
     signature = types.void(
@@ -117,8 +117,8 @@ class Simulator:
     def _call(self, world: Record, start: int, mode: int, truths: NDArray[np.float64]) -> Batch:
         count, width = truths.shape
         trials, arms = np.empty(count, RESULT), np.empty((count, width), ARM_RESULT)
-        arrays = np.array(truths, order="C"), trials, arms, np.empty((count, CHECKPOINTS, width), np.int32)
-        self.state["prediction"]["shown"] = mode != WHOLE
+        progress = np.empty((count, CHECKPOINTS if self.design["estimates"] else 0, width), np.int32)
+        arrays = np.array(truths, order="C"), trials, arms, progress
         own_world = world.copy()  # the loop writes each trial's truth into it
         self._loop(self.solver.solve, self.solver.memory, self.design, self.state, own_world, start, mode, *arrays)
         return Batch(*arrays, start)

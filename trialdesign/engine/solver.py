@@ -52,6 +52,8 @@ QUERY = np.dtype(
         ("shift", "f8"),
         ("key", "u8"),
         ("precise", "i8"),  # a probability lies so near a bound that it is wanted to 1e-10, not 1e-6
+        ("bound", "f8"),  # EXCEEDS: if not 0, all that is wanted is the side of this on which each probability lies
+        ("sided", "i8"),  # set by a solver that takes this offer: the arms that it answered with just 0 or 1
     ],
     align=True,
 )

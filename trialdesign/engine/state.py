@@ -7,11 +7,12 @@ from numpy.typing import NDArray
 
 from trialdesign.engine.design import MAX_CONDITIONS
 from trialdesign.engine.jit import Record
-from trialdesign.engine.solver import ANSWER_SIZE, DATA, MAX_ARMS, MAX_COVARIATES, PATIENT, QUERY
+from trialdesign.engine.solver import ANSWER_SIZE, DATA, MAX_ARMS, MAX_COVARIATES, PATIENT, QUERY, SUMMARY
 from trialdesign.engine.world import MAX_PIECES, WORLD
 
 MAX_PATIENTS = 200_000
 CHECKPOINTS = 25  # evenly spaced enrolments at which each arm's patients are counted
+AHEAD = 64  # arrivals drawn at once; a power of 2
 DRAWS_AT_ONCE = 16
 BOUNDARY_SLOTS = 1 << 17
 NEVER = -1
@@ -32,7 +33,8 @@ ARM_RESULT = np.dtype(
         ("mean", "f8"),  # of its parameter's posterior, on the scale of estimates
         ("merit", "f8"),  # the highest is selected: its chance of being the lowest dose nearly best, or else its mean
         ("estimate", "f8"),  # of its effect
-        ("truth_tail", "f8"),  # posterior probability that the effect exceeds the true one
+        ("truth_tail", "f8"),  # posterior probability that the effect exceeds the true one; NaN if the design screens
+        ("covered", "?"),  # its central 95% interval holds the true effect
         ("excess", "f8", (2,)),  # probed efficacy and harm rules: furthest that it passed the bound, in log odds
     ],
     align=True,
@@ -53,13 +55,13 @@ RESULT = np.dtype(
 ARM_STATE = np.dtype(
     [
         ("share", "f8"),  # within its subgroup
-        ("block", "i8"),
-        ("block_left", "i8"),
         ("finished", "i8"),  # patients whose follow-up has ended
         ("exposure", "f8"),  # event times: of those patients
         ("entries", "f8"),  # event times: the sum of the others' entry times
         ("first_patient", "i8"),  # it enrolled among patients[first_patient:last_patient]
         ("last_patient", "i8"),
+        ("controls", SUMMARY),  # its concurrent controls, as far as the first whose follow-up has not ended
+        ("controls_arm", "i8"),  # the control that they were gathered from, or NO_ARM
     ],
     align=True,
 )
@@ -77,7 +79,10 @@ GROUP = np.dtype(
         ("adapting", "?"),
         ("edges", "f8", (MAX_ARMS + 4,)),  # running sums of its arms' shares
         ("shared_among", "i8"),  # those recruiting when the shares were set
+        ("block", "i8"),  # its size, or 0 if patients are drawn singly
         ("block_left", "i8"),
+        ("block_edges", "i8", (MAX_ARMS,)),  # running sums of its arms' places in a block, but for the last: −1
+        ("edges_left", "i8", (MAX_ARMS,)),
     ],
     align=True,
 )
@@ -102,7 +107,6 @@ EXIT = np.dtype([("time", "f8"), ("patient", "i8")], align=True)
 
 PREDICTION = np.dtype(
     [
-        ("shown", "?"),  # someone reads the probability, and not only its side of the bound
         ("data", DATA),
         ("world", WORLD),
         ("joining", "i8", (MAX_ARMS,)),  # patients yet to be enrolled
@@ -128,7 +132,7 @@ STATE = np.dtype(
         ("serial", "i8"),  # source of data versions
         ("now", "f8"),
         ("arrivals", "i8"),
-        ("expected", "f8"),  # the accrual process's own clock
+        ("expected", "f8"),  # the accrual process's own clock, at the last arrival drawn
         ("paused_for", "f8"),
         ("last_look", "f8"),
         ("next_arrival", "f8"),  # infinite once enrolment is over
@@ -143,6 +147,7 @@ STATE = np.dtype(
         ("analysis", "i8"),  # index of the latest
         ("reason", "i8"),  # of the latest closing
         ("over", "?"),
+        ("screening", "?"),  # the design screens, and nobody is watching the values that it measures
         ("stale", "?"),  # an arm has begun or ceased to recruit since the shares were set
         ("given_count", "i8"),
         ("next_update", "i8"),
@@ -151,6 +156,8 @@ STATE = np.dtype(
         ("result", RESULT),
         ("asked", QUERY),
         ("asked_version", "i8"),
+        ("arrival_times", "f8", (AHEAD,)),
+        ("lots", "f8", (AHEAD,)),
         ("groups", GROUP, (MAX_ARMS,)),
         ("arms", ARM_STATE, (MAX_ARMS,)),
         ("results", ARM_RESULT, (MAX_ARMS,)),

@@ -1,6 +1,6 @@
 """Sufficient statistics, kept in step with the table of patients."""
 
-from trialdesign.engine.jit import Record, inline_kernel, kernel
+from trialdesign.engine.jit import Record, at, inline_kernel, kernel
 from trialdesign.engine.solver import BINARY, LOST, PENDING, TIME_TO_EVENT
 from trialdesign.engine.state import MAX_PATIENTS, Trial
 
@@ -19,8 +19,8 @@ def include(outcome: int, summary: Record, patient: Record, weight: float) -> No
     if outcome != BINARY and outcome != TIME_TO_EVENT:
         summary.exposure += weight * patient.exposure
         if before > 0 and summary.outcomes > 0:
-            gap = patient.value - summary.total / before
-            summary.squares = max(0.0, summary.squares + weight * gap * gap * before / summary.outcomes)
+            gap = patient.value * before - summary.total
+            summary.squares = max(0.0, summary.squares + weight * gap * gap / (before * summary.outcomes))
         elif summary.outcomes == 0:
             clear(summary)
             return
@@ -65,10 +65,14 @@ def copy_data(design: Record, state: Record, source: Record, target: Record) -> 
 @inline_kernel
 def include_patient(outcome: int, data: Record, patient: Record) -> None:
     """Add whatever is known of a patient by `data.now`."""
-    summary = data.arms[patient.arm]
+    _include_patient(outcome, data.arms[patient.arm], patient, data.now, data.oldest)
+
+
+@inline_kernel
+def _include_patient(outcome: int, summary: Record, patient: Record, now: float, oldest: int) -> None:
     if outcome == TIME_TO_EVENT:
-        summary.exposure += data.now - patient.entry if patient.seen == PENDING else patient.exposure
-    if patient.seen != LOST and patient.seen >= data.oldest:
+        summary.exposure += now - patient.entry if patient.seen == PENDING else patient.exposure
+    if patient.seen != LOST and patient.seen >= oldest:
         include(outcome, summary, patient, 1.0)
 
 
@@ -78,10 +82,32 @@ def concurrent_data(trial: Trial, arm: int, control: int) -> Record:
     design, state = trial.design, trial.state
     data = state.concurrent
     copy_data(design, state, trial.data, data)
-    summary = data.arms[control]
-    clear(summary)
-    summary.first, summary.last = state.arms[arm].first_patient, state.arms[arm].last_patient
-    for index in range(summary.first, min(summary.last, data.enrolled)):
-        if trial.patients[index].arm == control:
-            include_patient(design.outcome, data, trial.patients[index])
+    own, summary = state.arms[arm], data.arms[control]
+    if data.oldest == 0:
+        _gather_controls(design, state, own, control)
+        data.arms[control] = own.controls
+        start = own.controls.last
+    else:  # a window moves on
+        clear(summary)
+        start = own.first_patient
+    for index in range(start, min(own.last_patient, data.enrolled)):
+        if trial.patients[at(index)].arm == control:
+            include_patient(design.outcome, data, trial.patients[at(index)])
+    summary.first, summary.last = own.first_patient, own.last_patient
     return data
+
+
+@inline_kernel
+def _gather_controls(design: Record, state: Record, own: Record, control: int) -> None:
+    """Carry an arm's summary of its controls on over those whose follow-up has ended, so that none is read twice."""
+    gathered, end = own.controls, min(own.last_patient, state.enrolled)
+    if own.controls_arm != control or gathered.first != own.first_patient or gathered.last > end:
+        clear(gathered)
+        own.controls_arm, gathered.first, gathered.last = control, own.first_patient, own.first_patient
+    while gathered.last < end:
+        patient = state.patients[at(gathered.last)]
+        if patient.arm == control:
+            if patient.seen == PENDING:
+                return
+            _include_patient(design.outcome, gathered, patient, 0.0, 0)
+        gathered.last += 1

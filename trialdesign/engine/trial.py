@@ -23,7 +23,7 @@ def begin(design: Record, state: Record, world: Record, number: int) -> None:
     state.data.series = state.window.series = state.serial
     state.now = state.last_exit = state.events = 0.0
     state.enrolled = state.finished = state.outcomes = state.window.oldest = 0
-    state.looks_taken = state.checkpoint = 0
+    state.looks_taken, state.checkpoint = 0, 0 if design.estimates else CHECKPOINTS - 1
     state.looks_cancelled = state.over = state.result.simulated_prediction = False
     state.end_time, state.reason, state.result.stopped_at = world.until, UNDECIDED, NEVER
     state.next_update = design.allocation.burn_in if design.allocation.update_every else 2 * MAX_PATIENTS
@@ -48,10 +48,11 @@ def begin(design: Record, state: Record, world: Record, number: int) -> None:
 @inline_kernel
 def _reset_arm(state: Record, arm: int) -> None:
     own, result = state.arms[arm], state.results[arm]
-    own.finished = own.first_patient = 0
+    own.finished, own.first_patient, own.controls_arm = 0, 0, NO_ARM
     own.last_patient, own.entries, own.exposure, own.share = MAX_PATIENTS, 0.0, 0.0, 0.0
     result.patients = result.claim_rules = 0
-    result.beaten, result.reversed, result.verdict, result.comparator = 0, False, UNDECIDED, NO_ARM
+    result.beaten, result.verdict, result.comparator = 0, UNDECIDED, NO_ARM
+    result.reversed = result.covered = False
     result.closed_at = result.claimed_at = result.claimed_against = NEVER
     result.excess[0] = result.excess[1] = -math.inf
     result.mean = result.estimate = result.truth_tail = math.nan
@@ -110,6 +111,8 @@ def _advance(trial: Trial, world: Record) -> bool:
         # Outcomes can wait while so few enrol that, even if all were known, no analysis would be due.
         events_short = 0.0 if design.outcome == COUNT and next_events < math.inf else next_events - state.events
         short = min(outcomes - state.outcomes, events_short) + state.finished
+        if world.in_order and state.finished < short <= state.enrolled:  # nor is one due before that patient finishes
+            due, short = min(due, state.patients[math.ceil(short) - 1].exit / SAME_MOMENT**2), math.inf
         _enrol(trial, world, due, min(short, enrolled))
     if state.finished == state.enrolled and state.next_arrival == math.inf:
         return True

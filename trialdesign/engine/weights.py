@@ -14,7 +14,7 @@ from trialdesign.engine.design import (
     UCB,
 )
 from trialdesign.engine.jit import Record, inline_kernel, kernel
-from trialdesign.engine.measure import Floats, ask, exceeds, lowest_nearly_best, rank
+from trialdesign.engine.measure import NO_BOUND, Floats, ask, exceeds, lowest_nearly_best, rank
 from trialdesign.engine.solver import COUNT, IDENTITY, LOG, MEAN, ORDINAL, TIME_TO_EVENT, VARIANCE
 from trialdesign.engine.state import Trial
 
@@ -35,7 +35,7 @@ def _by_probability(trial: Trial, group: Record, arms: int, weights: Floats) -> 
     allocation = design.allocation
     experimental = group.recruiting & ~sets.only(group.control)
     if allocation.probability == BETTER:
-        exceeds(trial, experimental, group.control, _mean_scale(design), 0.0, False, weights)
+        exceeds(trial, experimental, group.control, _mean_scale(design), 0.0, False, NO_BOUND, weights)
     elif allocation.probability == LOWEST_NEARLY_BEST:
         lowest_nearly_best(trial, group, weights)
     else:

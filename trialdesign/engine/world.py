@@ -43,7 +43,7 @@ WORLD = np.dtype(
         ("reassign", "?"),  # given patients are randomised afresh
         ("until", "f8"),  # the final analysis comes at this time at the latest
         ("poisson", "?"),
-        ("plain", "?"),  # one accrual rate, a constant delay, and no drift, subgroups or covariates
+        ("plain", "?"),  # a constant delay, and no drift, subgroups or covariates
         ("gap", "f8"),  # between arrivals, at the first rate
         ("ramp_up", "f8"),
         ("rate_count", "i8"),

@@ -22,8 +22,11 @@ TRIGGERS = {
 }
 
 
-def lower_design(design: Design, *, estimates: bool = True, probe: bool = False) -> Record:
-    """`estimates` follows patients up after the end. With `probe`, no claim is made, but how near each came is kept."""
+def lower_design(design: Design, *, estimates: bool = True, probe: bool = False, floor: float = -math.inf) -> Record:
+    """`estimates` follows patients up after the end.
+
+    With `probe`, no claim is made, but how far past its bound each came is kept, at least where that is over `floor`.
+    """
     record = np.zeros(1, codes.DESIGN)[0]
     trial, outcome, arms = design.trial, design.outcome, list(design.arms)
     record["outcome"], record["higher"] = OUTCOMES[outcome.type], outcome.higher_is_better
@@ -37,7 +40,7 @@ def lower_design(design: Design, *, estimates: bool = True, probe: bool = False)
     trigger, looks = design.schedule
     record["trigger"], record["look_count"] = TRIGGERS[trigger], len(looks)
     record["looks"][: len(looks)] = looks
-    record["estimates"], record["curtail"] = estimates, True
+    record["estimates"], record["curtail"], record["probe_floor"] = estimates, True, floor
     record["estimate_against"] = 0 if outcome.type == "ordinal" and not design.control else record["control"]
     is_ratio = outcome.scale != "difference" and record["estimate_against"] != solver.NO_ARM
     record["estimate_scale"] = solver.LOG if is_ratio else solver.IDENTITY

@@ -41,8 +41,7 @@ def lower_world(design: Design, scenario: Scenario, key: Key) -> Record:
     if scenario.drift:
         _fill_drift(world, scenario.drift)
     _fill_curves(world, design, scenario)
-    steady = world["rate_count"] == 1 and not world["ramp_up"]
-    world["plain"] = steady and world["in_order"] and not scenario.drift and not (design.subgroups or design.covariates)
+    world["plain"] = world["in_order"] and not scenario.drift and not (design.subgroups or design.covariates)
     for place, (name, covariate) in enumerate(design.covariates.items()):
         effect = (scenario.covariate_effects or {}).get(name, 0.0)
         world["covariate_effects"][place] = effect * centre_and_scale(covariate)[1]

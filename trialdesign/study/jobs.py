@@ -1,5 +1,6 @@
 """Units of work: one design in one scenario, cut into batches that any worker can run in any order."""
 
+import math
 import pickle
 import threading
 from collections.abc import Callable, Iterable, Iterator
@@ -37,10 +38,11 @@ class Plan:
     solver_name: str = "auto"
     estimates: bool = True
     probe: bool = False
+    floor: float = -math.inf
 
     @cached_property
     def record(self) -> Record:
-        return lower_design(self.design, estimates=self.estimates, probe=self.probe)
+        return lower_design(self.design, estimates=self.estimates, probe=self.probe, floor=self.floor)
 
     @cached_property
     def solver(self) -> Solver:

@@ -16,7 +16,6 @@ from trialdesign.study.jobs import Job
 from trialdesign.study.judge import gaps, inferior, judge_claims
 
 Column = tuple[str, str, NDArray[Any]]  # (metric, arm or "", one value a trial)
-INTERVAL = 0.95
 
 
 def per_trial(job: Job, batch: Batch) -> dict[tuple[str, str], NDArray[Any]]:
@@ -98,10 +97,9 @@ def estimation_errors(job: Job, batch: Batch) -> NDArray[np.float64]:
 
 def _estimates(job: Job, batch: Batch) -> Iterator[Column]:
     errors, cells = estimation_errors(job, batch), experimental_cells(job.design)
-    covered = np.abs(batch.arms["truth_tail"] - 0.5) <= INTERVAL / 2
     yield from _by_cell("bias", job.design, errors, cells)
     yield from _by_cell("rmse", job.design, errors**2, cells)  # its root is taken once it is averaged
-    yield from _by_cell("coverage", job.design, np.where(np.isnan(errors), np.nan, covered), cells)
+    yield from _by_cell("coverage", job.design, np.where(np.isnan(errors), np.nan, batch.arms["covered"]), cells)
 
 
 def _selected(design: Design, batch: Batch) -> NDArray[np.bool_]:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -25,6 +25,7 @@ from trialdesign.study.runner import Runner, Tally
 
 CONFIDENCE = 0.95  # that the true error is at most alpha, in each null scenario
 FURTHEST = 40.0  # log odds: past any bound that floating point can tell from 0 or 1
+PILOT_TRIALS = 2_000
 
 
 @dataclass(frozen=True)
@@ -60,6 +61,24 @@ def largest_excesses(
     plan: Plan, nulls: dict[str, Scenario], trials: int, count: int, runner: Runner
 ) -> dict[str, NDArray[np.float64]]:
     """By scenario, in falling order: with the bounds shifted by entry k, at most k of the trials err."""
+    floor = _floor(plan, nulls, trials, count / trials, runner)
+    tops = _tops(replace(plan, floor=floor), nulls, trials, count, runner)
+    short = {name: nulls[name] for name, top in tops.items() if top[-1] < floor + 0.01}
+    return tops | _tops(plan, short, trials, count, runner)
+
+
+def _floor(plan: Plan, nulls: dict[str, Scenario], trials: int, share: float, runner: Runner) -> float:
+    """From a pilot: an excess that more than this share of trials should pass. Smaller ones need no quadrature."""
+    pilot = min(trials // 20, PILOT_TRIALS)
+    rank = math.ceil(share * pilot + 4 * math.sqrt(share * pilot) + 4)
+    if plan.solver.name != "exact" or 4 * rank > pilot:
+        return -math.inf
+    return min(float(top[-1]) for top in _tops(plan, nulls, pilot, rank, runner).values()) - 0.02
+
+
+def _tops(
+    plan: Plan, nulls: dict[str, Scenario], trials: int, count: int, runner: Runner
+) -> dict[str, NDArray[np.float64]]:
     jobs = [Job(plan, name, scenario, trials, "calibration") for name, scenario in nulls.items()]
     tallied = runner.run(f"Calibrating {plan.design.name}", jobs, _excess)
     return {job.scenario_name: _largest(tallies, count) for job, tallies in tallied}

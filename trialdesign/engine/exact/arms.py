@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
+from trialdesign.engine.elementary import logistic
 from trialdesign.engine.exact.axis import add_track, begin, from_link, is_link
-from trialdesign.engine.exact.elementary import logistic
 from trialdesign.engine.exact.functions import beta_tail, trigamma
 from trialdesign.engine.exact.grid import sum_part_on_grid
 from trialdesign.engine.exact.layout import BETA, GAMMA, GAUSSIAN, IMPROPER, LOWER, OTHER, STUDENT, TOTALS
@@ -53,7 +53,8 @@ def update(state: Record, data: Record, wanted: int) -> None:
             continue
         arm.outcomes, arm.total, arm.squares = summary.outcomes, summary.total, summary.squares
         arm.exposure, arm.origin, arm.series = summary.exposure, state.origin, data.series
-        arm.weighed, arm.moment_scale, arm.cells = 0, -1, 0
+        state.updates += 1
+        arm.weighed, arm.moment_scale, arm.cells, arm.stamp = 0, -1, 0, state.updates
         for j in range(arm.count):
             arm.parts[j] = arm.priors[j]
             add_data(state, arm.parts[j], arm)

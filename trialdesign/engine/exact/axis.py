@@ -2,7 +2,7 @@
 
 import math
 
-from trialdesign.engine.exact.elementary import logistic
+from trialdesign.engine.elementary import logistic
 from trialdesign.engine.exact.layout import LOWER, UPPER
 from trialdesign.engine.jit import Record, kernel
 from trialdesign.engine.solver import BINARY, IDENTITY, LOG, NORMAL

@@ -5,10 +5,10 @@ Nodes are a base plus small offsets. The kernels that subtract a large base firs
 
 import math
 
+from trialdesign.engine.elementary import exp_and_expm1, log_of, logistic, rough_exp
 from trialdesign.engine.exact.axis import is_link
-from trialdesign.engine.exact.elementary import exp_and_expm1, log_of, logistic, rough_exp
 from trialdesign.engine.exact.layout import ABOVE_FIRST, BELOW_FIRST, CONTEST, PADDING, RANGE
-from trialdesign.engine.exact.parts import logistic_change, student_change
+from trialdesign.engine.exact.parts import logistic_change, logistic_excess, logistic_logs, student_change
 from trialdesign.engine.jit import Record, fused_kernel, vector_kernel
 from trialdesign.engine.solver import BINARY, LOG, NORMAL
 
@@ -39,8 +39,10 @@ def fill_basis(state: Record, anchor: float, start: float, nodes: int) -> None:
         state.step[i] = start + state.x[i]
     if state.outcome == BINARY or state.dispersion > 0:
         p, q = logistic(anchor + state.pivot)
+        for i in range(nodes):  # in one loop, the chain of operations is too long for the processor to overlap
+            state.log_p[i] = logistic_excess(state.step[i], p, q)
         for i in range(nodes):
-            state.log_p[i], state.log_q[i] = logistic_change(state.step[i], p, q)
+            state.log_p[i], state.log_q[i] = logistic_logs(state.step[i], p, q, state.log_p[i])
     if state.outcome != BINARY and state.outcome != NORMAL:
         scale = math.exp(anchor)
         for i in range(nodes):

@@ -4,7 +4,6 @@ import math
 
 import numpy as np
 
-from trialdesign.engine.exact.axis import on_axis
 from trialdesign.engine.exact.density import (
     NEGLIGIBLE,
     add_density,
@@ -14,18 +13,17 @@ from trialdesign.engine.exact.density import (
     fill_logs,
     place_nodes,
 )
-from trialdesign.engine.exact.elementary import exp_and_expm1
 from trialdesign.engine.exact.layout import CONTEST, LOWER, MAX_NODES, PADDING, RANGE
+from trialdesign.engine.exact.mesh import WIDEST, is_filled, lay_mesh, plan_mesh, still_suits
 from trialdesign.engine.exact.parts import change, reach
-from trialdesign.engine.jit import Record, kernel, vector_kernel
+from trialdesign.engine.jit import Record, inline_kernel, kernel, vector_kernel
 from trialdesign.engine.solver import NORMAL
 
-_DEPTH = 17.0
 _TAPS = 6
 _FINENESS = 0.78  # the spacing, in widths of a bell curve
 _RIPPLE = 1e-4  # the most of the wave below that a track may hold. Errors go roughly as its square
-_BATCH = 4  # the number of nodes is a multiple of this, so that vector loops have no remainder
-_WIDEST = 2.5  # a part wider than this on the log or log-odds scale has corners far from its mode
+_CLOSE = 0.11  # of the outcomes: with so few new ones, a mesh with some slack serves several analyses
+_SLACK = 0.05
 
 
 def _stencil() -> np.ndarray:
@@ -43,87 +41,6 @@ def _stencil() -> np.ndarray:
 _STENCIL = _stencil()
 # A wave just under the highest frequency that the grid can hold: a resolved density has almost none of it.
 _COSINE, _SINE = np.cos(0.9 * np.pi * np.arange(MAX_NODES)), np.sin(0.9 * np.pi * np.arange(MAX_NODES))
-
-
-@kernel
-def _add_peak(state: Record, side: Record, x: float, width: float, power: float) -> None:
-    """Note where a peak lies on the axis, its width, and the smaller width of a bell curve as hard to resolve."""
-    peak = state.peaks[state.peak_count]
-    state.peak_count += 1
-    peak.place = on_axis(side, x, width, 1.0)
-    if side.bend:
-        width = min(width / -math.expm1(-max(side.bend * (x - side.shift) - side.floor, 0.0) - 2 * width), 1.0)
-    peak.width = width
-    peak.detail = width / math.sqrt(1 + (2 / power if state.outcome == NORMAL else 1.5 * width * width))
-
-
-@kernel
-def _add_peaks(state: Record, side: Record, part: Record) -> None:
-    least_power = min(part.power if part.power else math.inf, part.prior_power if part.prior_power else math.inf)
-    _add_peak(state, side, part.mode, part.width, least_power)
-    if abs(part.second_mode - part.mode) > 0.1 * part.width:
-        _add_peak(state, side, part.second_mode, part.second_width, least_power)
-    power, location, spread = part.power, part.location, part.spread
-    for _ in range(2):  # a Student factor that makes no peak can still make a sharp shoulder
-        if power > 0 and abs(location - part.mode) > part.width and change(part, location) > -_DEPTH:
-            _add_peak(state, side, location, spread / math.sqrt(2 * power), power)
-        power, location, spread = part.prior_power, part.prior_location, part.prior_spread
-
-
-@kernel
-def _plan(state: Record, fineness: float) -> tuple[float, float, float, int]:
-    """Node i will be at state.base + scale × sinh(first + i × step). Returns those and the number of nodes, or 0."""
-    low, high, narrowest, state.peak_count = math.inf, -math.inf, math.inf, 0
-    arm_depth = _DEPTH + min(state.track_count / 8, 4.0)  # the tails left out add up
-    for index in range(state.track_count):
-        track = state.tracks[index]
-        side = state.sides[track.side]
-        for j in range(track.last):
-            part = state.arms[track.arm].parts[j]
-            if part.weight < NEGLIGIBLE:
-                continue
-            if part.width > _WIDEST and state.outcome != NORMAL:
-                return 0.0, 0.0, 0.0, 0
-            depth = arm_depth if track.last == 1 else max(arm_depth + 1 + math.log(part.weight), 4.0)
-            low = min(low, on_axis(side, reach(part, -1.0, depth), part.width, _DEPTH))
-            high = max(high, on_axis(side, reach(part, 1.0, depth), part.width, _DEPTH))
-            _add_peaks(state, side, part)
-    for index in range(state.peak_count):
-        if state.peaks[index].detail < narrowest:
-            narrowest, state.base = state.peaks[index].detail, state.peaks[index].place
-    # The spacing at a distance d from the base is hypot(finest, step × d). It must suit each peak and its flanks.
-    finest, step = 0.8 * fineness * narrowest, 1.0
-    for index in range(state.peak_count):
-        peak = state.peaks[index]
-        distance = abs(peak.place - state.base) + 1.5 * peak.width
-        step = min(step, ((fineness * peak.detail) ** 2 - finest * finest) / (distance * distance))
-    step = math.sqrt(step)
-    scale = finest / step
-    first, last = _asinh((low - state.base) / scale), _asinh((high - state.base) / scale)
-    nodes = _node_count(last - first, step)
-    return scale, first if state.direction > 0 else last, state.direction * (last - first) / (nodes - 1), nodes
-
-
-@kernel
-def _node_count(span: float, step: float) -> int:
-    """0 if there would be too many."""
-    return (int(span / step) + _BATCH + 1) // _BATCH * _BATCH if 0 < span < (MAX_NODES - 1) * step else 0
-
-
-@kernel
-def _asinh(x: float) -> float:
-    return math.copysign(math.log(abs(x) + math.sqrt(x * x + 1)), x)  # the library's is slower, for digits not needed
-
-
-@vector_kernel
-def _lay_nodes(state: Record, scale: float, first: float, step: float, nodes: int) -> None:
-    half, half_step = scale / 2, abs(scale * step) / 2
-    for i in range(nodes):
-        rising = exp_and_expm1(first + step * np.int32(i))[0]
-        falling = 1 / rising
-        state.offset[i] = half * (rising - falling)
-        state.stretch[i] = half_step * (rising + falling)
-        state.weight[i] = 1.0
 
 
 @vector_kernel
@@ -177,23 +94,51 @@ def _level(state: Record, arm: Record, part: Record, anchor: float) -> float:
 
 
 @kernel
-def _fill_tracks(state: Record, middle: int, nodes: int) -> None:
-    """Every track's density. Those on one side share a basis, anchored at the middle node."""
-    side, anchor = -1, 0.0
+def _fill_track(state: Record, index: int) -> bool:
+    """Its density and running integral. Was it resolved? Tracks on one side share a basis, anchored at the middle."""
+    mesh, track = state.mesh, state.tracks[index]
+    arm, empty = state.arms[track.arm], True
+    if track.side != mesh.side:
+        mesh.side, base = track.side, place_nodes(state, state.sides[track.side], mesh.nodes)
+        mesh.anchor = base + state.x[mesh.middle]
+        fill_basis(state, mesh.anchor, base - mesh.anchor, mesh.nodes)
+    for j in range(arm.count):
+        part = arm.parts[j]
+        if part.weight >= NEGLIGIBLE:
+            fill_logs(state, part, mesh.anchor, _level(state, arm, part, mesh.anchor), mesh.nodes)
+            add_density(state, index, empty, True, mesh.nodes)
+            empty = False
+    mesh.stamps[index] = arm.stamp
+    return _accumulate(state, index, mesh.nodes)
+
+
+@kernel
+def _sum_on_mesh(state: Record, rivals: int) -> bool:
     for index in range(state.track_count):
-        track = state.tracks[index]
-        arm, empty = state.arms[track.arm], True
-        if track.side != side:
-            side = track.side
-            base = place_nodes(state, state.sides[side], nodes)
-            anchor = base + state.x[middle]
-            fill_basis(state, anchor, base - anchor, nodes)
-        for j in range(arm.count):
-            part = arm.parts[j]
-            if part.weight >= NEGLIGIBLE:
-                fill_logs(state, part, anchor, _level(state, arm, part, anchor), nodes)
-                add_density(state, index, empty, True, nodes)
-                empty = False
+        state.tracks[index].result = 0.0
+        if not (is_filled(state, index) or _fill_track(state, index)):
+            return False
+    add_results(state, state.mesh.nodes)
+    total = 0.0
+    for index in range(state.track_count):
+        total += state.tracks[index].result
+    return state.job != CONTEST or abs(total - 1) < 2e-7 + 5e-8 * rivals
+
+
+@inline_kernel
+def _follows_closely(state: Record) -> bool:
+    """Whether this is the last job again, in the same trial, with little more data. Notes it for the next."""
+    mesh, count, outcomes = state.mesh, state.track_count, 0.0
+    if state.tracks[0].side != LOWER or state.tracks[count - 1].side != LOWER:  # only one side's basis is kept
+        return False
+    for index in range(count):
+        outcomes += state.arms[state.tracks[index].arm].outcomes
+    job = state.arms[state.tracks[0].arm].series, state.job, count, state.direction, state.origin
+    close = job == (mesh.series, mesh.job, mesh.tracks, mesh.direction, mesh.origin)
+    close &= abs(outcomes - mesh.outcomes) <= _CLOSE * outcomes
+    mesh.series, mesh.job, mesh.tracks, mesh.direction, mesh.origin = job
+    mesh.outcomes = outcomes
+    return close
 
 
 @kernel
@@ -202,23 +147,16 @@ def sum_on_grid(state: Record) -> bool:
     rivals = state.track_count if state.job in (CONTEST, RANGE) else 2
     # The highest of many arms is narrower than any of them.
     fineness = _FINENESS / math.sqrt(math.sqrt(math.sqrt(rivals * max(rivals / 8, 1.0))))
-    for _ in range(2):
-        scale, first, step, nodes = _plan(state, fineness)
-        if nodes == 0:
-            return False
-        _lay_nodes(state, scale, first, step, nodes)
-        _fill_tracks(state, min(max(int(-first / step), 0), nodes - 1), nodes)
-        resolved, total = True, 0.0
-        for index in range(state.track_count):
-            state.tracks[index].result = 0.0
-            resolved = resolved and _accumulate(state, index, nodes)
-        if resolved:
-            add_results(state, nodes)
-            for index in range(state.track_count):
-                total += state.tracks[index].result
-            if state.job != CONTEST or abs(total - 1) < 2e-7 + 5e-8 * rivals:
-                return True
-        fineness *= 0.65
+    close = _follows_closely(state)
+    reuse = close and state.mesh.kept and still_suits(state, fineness)
+    for attempt in range(0 if reuse else 1, 3):
+        if attempt:
+            if not plan_mesh(state, fineness if attempt == 1 else 0.65 * fineness, _SLACK if close else 0.0):
+                return False
+            state.mesh.side = -1
+        if _sum_on_mesh(state, rivals):
+            state.mesh.kept = close
+            return True
     return False
 
 
@@ -226,15 +164,13 @@ def sum_on_grid(state: Record) -> bool:
 def sum_part_on_grid(state: Record) -> bool:
     """Give the totals of one part's tracks, of powers 0, 1, ..., to about 1e-13, or return False."""
     part = state.arms[state.tracks[0].arm].parts[state.tracks[0].first]
-    if abs(part.second_mode - part.mode) > 0.1 * part.width or (part.width > _WIDEST and state.outcome != NORMAL):
+    if abs(part.second_mode - part.mode) > 0.1 * part.width or (part.width > WIDEST and state.outcome != NORMAL):
         return False
-    scale, step = 3 * part.width, 0.1 if state.outcome == NORMAL else 0.1 / math.sqrt(1 + 4 * part.width**2)
-    first = _asinh((reach(part, -1.0, 34.0) - part.mode) / scale)
-    last = _asinh((reach(part, 1.0, 34.0) - part.mode) / scale)
-    nodes = _node_count(last - first, step)
-    if nodes == 0:
+    step = 0.1 if state.outcome == NORMAL else 0.1 / math.sqrt(1 + 4 * part.width**2)
+    low, high = reach(part, -1.0, 34.0) - part.mode, reach(part, 1.0, 34.0) - part.mode
+    if not lay_mesh(state, 3 * part.width, step, low, high, 1.0):
         return False
-    _lay_nodes(state, scale, first, (last - first) / (nodes - 1), nodes)
+    nodes = state.mesh.nodes
     place_nodes(state, state.sides[LOWER], nodes)
     fill_basis(state, part.mode, 0.0, nodes)
     fill_logs(state, part, part.mode, part.height, nodes)

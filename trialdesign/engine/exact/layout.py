@@ -35,6 +35,7 @@ ARM = _record(
     "outcomes total squares exposure origin "  # what the posterior was worked out from
     "mean variance "
     "off_axis",  # the mass below the start of a bent upper side
+    "stamp "  # new at each update
     "series count weighed "  # until it is weighed, the density is not normalised
     "moment_scale cells",  # the scale of `mean` and `variance`, and the size of the envelope; −1 and 0 until known
     (("priors", PART, (MAX_PARTS,)), ("parts", PART, (MAX_PARTS,))),
@@ -62,6 +63,14 @@ RANGE = 5  # the tracks are the arms on the upper side, then on the lower: ∫ f
 
 PEAK = _record("place width detail")
 
+# The fast rule's nodes. While it is kept, the rows hold its basis, and the posteriors that have these stamps.
+MESH = _record(
+    "scale step low high anchor "
+    "direction origin outcomes",  # these and the next three: of the latest job on one side alone
+    "series job tracks nodes middle side",
+    (("kept", "?"), ("stamps", "i8", (2 * MAX_ARMS,))),
+)
+
 # Two beta arms: `chance` and `overlap` (less `underflows` tiny factors) belong to the shapes priors + counts.
 DUEL = _record(
     "chance overlap asked",  # the last is the number of outcomes at the latest query
@@ -85,7 +94,7 @@ STATE = _record(
     "origin grain "  # normal means are held relative to the origin, a multiple of the grain, to keep their digits
     "unit "  # of the deviations
     "base direction stop tolerance",  # nodes lie at base + offset; panels run in one direction, as far as `stop`
-    "outcome sd_known arm_count job track_count peak_count scale "
+    "outcome sd_known arm_count job track_count peak_count scale updates "
     "panel_nodes "  # always the same, but a loop of constant length is unrolled instead of vectorised
     "beta_arms",  # the set of those that may duel
     (
@@ -94,6 +103,7 @@ STATE = _record(
         ("below", "f8", (2 * MAX_ARMS, MAX_NODES + PADDING)),
         ("others", "f8", (MAX_ARMS, MAX_NODES + PADDING)),
         ("tracks", TRACK, (2 * MAX_ARMS,)),
+        ("mesh", MESH),
         ("sides", SIDE, (2,)),
         ("peaks", PEAK, (8 * MAX_ARMS * MAX_PARTS,)),
         ("duels", DUEL, (MAX_ARMS,)),  # by the second arm

@@ -147,7 +147,7 @@ def _fill_panel(state: Record, length: float) -> float:
 @kernel
 def march(state: Record) -> None:
     """Do the job. The tracks' densities must be normalised, or of about that size if only totals are wanted."""
-    direction, state.panel_nodes = state.direction, ORDER
+    direction, state.panel_nodes, state.mesh.kept = state.direction, ORDER, False
     state.base = _end(state, -direction)
     end = min(direction * _end(state, direction), state.stop)
     length = (end - direction * state.base) / 4

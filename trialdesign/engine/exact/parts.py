@@ -2,7 +2,7 @@
 
 import math
 
-from trialdesign.engine.exact.elementary import LARGEST_EXPONENT, exp_and_expm1, log_of, logistic
+from trialdesign.engine.elementary import LARGEST_EXPONENT, exp_and_expm1, log_of, logistic
 from trialdesign.engine.exact.functions import log_beta_area, log_gamma_area
 from trialdesign.engine.exact.layout import BETA, GAMMA, GAUSSIAN, IMPROPER, OTHER, STUDENT
 from trialdesign.engine.jit import Record, fused_kernel, kernel
@@ -12,8 +12,17 @@ from trialdesign.engine.solver import BINARY, NORMAL
 @fused_kernel
 def logistic_change(step: float, p: float, q: float) -> tuple[float, float]:
     """The changes in log p and log q when the log odds move by `step`, each to full relative accuracy."""
+    return logistic_logs(step, p, q, logistic_excess(step, p, q))
+
+
+@fused_kernel
+def logistic_excess(step: float, p: float, q: float) -> float:
+    return (p if p < q else q) * exp_and_expm1(step if p < q else -step)[1]
+
+
+@fused_kernel
+def logistic_logs(step: float, p: float, q: float, excess: float) -> tuple[float, float]:
     rise = step if p < q else -step  # of the smaller of the two
-    excess = (p if p < q else q) * exp_and_expm1(rise)[1]
     larger = -log_of(1 + excess, excess) - (rise - LARGEST_EXPONENT if rise > LARGEST_EXPONENT else 0.0)
     return (larger + rise, larger) if p < q else (larger, larger + rise)
 

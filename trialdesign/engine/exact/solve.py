@@ -5,6 +5,7 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
+from trialdesign.engine import sets
 from trialdesign.engine.exact.arms import find_moments, has_form, is_improper, log_density, tail, update, weigh
 from trialdesign.engine.exact.axis import add_track, begin, from_link, to_link
 from trialdesign.engine.exact.compare import bends, collect, lay_tracks
@@ -14,7 +15,8 @@ from trialdesign.engine.exact.future import predict
 from trialdesign.engine.exact.grid import sum_on_grid
 from trialdesign.engine.exact.layout import ENVELOPE, LOWER, OTHER, STATE, STATE_SIZE
 from trialdesign.engine.exact.panels import march
-from trialdesign.engine.jit import Record, kernel
+from trialdesign.engine.exact.screen import screen
+from trialdesign.engine.jit import Record, inline_kernel, kernel
 from trialdesign.engine.random import subkey
 from trialdesign.engine.solver import (
     DRAW,
@@ -33,10 +35,22 @@ from trialdesign.engine.solver import (
 LOG_DENSITY = -1  # a quantity beyond the contract: at `shift` on the link scale, up to a constant
 
 
+@inline_kernel
+def _compares(query: Record) -> bool:
+    return query.quantity in (HIGHEST, LOWEST, WITHIN) or (query.quantity == EXCEEDS and query.control != NO_ARM)
+
+
+@inline_kernel
+def _involved(query: Record) -> int:
+    if query.quantity == EXCEEDS:
+        return query.arms | sets.only(query.control)
+    return query.among if _compares(query) else query.arms
+
+
 @kernel
-def _compare(state: Record, query: Record, involved: int, precise: bool, out: Record) -> None:
+def _compare(state: Record, query: Record, precise: bool, out: Record) -> None:
     """On the grid if it will do, and otherwise by panels."""
-    bent = bends(state, query)
+    bent, involved = bends(state, query), _involved(query)
     for by_panels in range(1 if precise else 0, 2):
         for k in range(state.arm_count):
             arm = state.arms[k]
@@ -96,14 +110,15 @@ def solve(memory: NDArray[np.uint8], data: Record, patients: Record, query: Reco
     duel = DECLINED if query.precise else answer_duel(state, data, query, out)
     if duel == ANSWERED:
         return
-    quantity, involved = query.quantity, query.arms
-    compares = quantity in (HIGHEST, LOWEST, WITHIN) or (quantity == EXCEEDS and query.control != NO_ARM)
-    if compares:
-        involved = involved | 1 << query.control if quantity == EXCEEDS else query.among
-    update(state, data, involved)
-    if compares:
-        _compare(state, query, involved, query.precise != 0 or duel == WANTS_ANSWER, out)
-    else:
+    update(state, data, _involved(query))
+    asked, precise = query.arms, query.precise != 0 or duel == WANTS_ANSWER
+    if query.bound and query.quantity == EXCEEDS and not precise:
+        query.sided = screen(state, query, out)
+        query.arms &= ~query.sided
+    if query.arms and _compares(query):
+        _compare(state, query, precise, out)
+    elif query.arms:
         _describe(state, query, out)
+    query.arms = asked
     if duel == WANTS_ANSWER:
         learn_duel(state, query, out)

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from trialdesign.engine.exact.elementary import exp_and_expm1, log_of
+from trialdesign.engine.elementary import exp_and_expm1, log_of
 from trialdesign.engine.jit import Record, inline_kernel, kernel, vector_kernel
 from trialdesign.engine.laplace import Floats
 from trialdesign.engine.random import Key, log_gamma

@@ -4,7 +4,7 @@ import math
 
 from trialdesign.engine import random
 from trialdesign.engine.adjustments import adjusted
-from trialdesign.engine.exact.elementary import log_of
+from trialdesign.engine.elementary import log_of
 from trialdesign.engine.jit import Record, at, kernel, vector_kernel
 from trialdesign.engine.measure import Floats
 from trialdesign.engine.solver import TIME_TO_EVENT

@@ -46,8 +46,8 @@ def by_summing(trial: Trial, group: Record, condition: Record, bound: float, ask
 
 @inline_kernel
 def _chance(trial: Trial, group: Record, arms: int, bound: float) -> float:
-    """That any of `arms` succeeds. Unless it is to be shown, only its side of the bound is right."""
-    slack = _NOTHING if trial.state.prediction.shown else max(2 * min(bound, 1 - bound), _NOTHING)
+    """That any of `arms` succeeds. When screening, only its side of the bound is right."""
+    slack = max(2 * min(bound, 1 - bound), _NOTHING) if trial.state.screening else _NOTHING
     while True:
         if group.control == NO_ARM and trial.design.assumed.dropout > 0:
             least, most = _enclose_with_dropouts(trial, group, arms, slack / 32)

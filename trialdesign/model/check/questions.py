@@ -39,7 +39,7 @@ class Question(NamedTuple):
 
     @property
     def query(self) -> Record:
-        fields = self.quantity, 1 << self.cell, self.among, self.control, self.scale, self.shift, 0, 0
+        fields = self.quantity, 1 << self.cell, self.among, self.control, self.scale, self.shift, 0, 0, 0, 0
         return np.array([fields], QUERY)[0]
 
 

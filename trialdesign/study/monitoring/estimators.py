@@ -75,8 +75,7 @@ def _errors(job: Job, start: int, count: int) -> Iterator[tuple[tuple[int, str],
         truth = truths[:, cell] if control is None else truths[:, cell] - truths[:, control]
         if design.outcome.type != "ordinal":  # whose posterior is of another quantity
             truth = np.where(np.isnan(posterior[:, cell]), np.nan, truth)
-            covered = np.abs(batch.arms["truth_tail"][:, cell] - 0.5) <= 0.475
-            yield (cell, "posterior"), np.array([posterior[:, cell], covered])
+            yield (cell, "posterior"), np.array([posterior[:, cell], batch.arms["covered"][:, cell]])
         for name, (value, error) in weighting.effects(design, sample, cell, control):
             yield (cell, name), np.array([value - truth, np.abs(value - truth) <= ndtri(0.975) * error])
 

@@ -84,7 +84,7 @@ def _as_run(plan: Plan, patients: Patients, history: History) -> Record:
     """The design with its earlier looks at their real times, and no rules at those that were overridden."""
     record = plan.record.copy()
     record["trigger"], record["looks"], record["estimates"] = codes.BY_TIME, math.inf, True
-    record["max_patients"] = max(record["max_patients"], len(patients))
+    record["max_patients"], record["screens"] = max(record["max_patients"], len(patients)), False
     record["estimate_against"] = max(record["control"], 0)
     record["allocation"]["blocks"] &= patients.clock is not None
     followed = [past.look for past in history.looks if not past.overridden]

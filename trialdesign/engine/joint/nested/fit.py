@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from trialdesign.engine.exact.elementary import rough_exp
+from trialdesign.engine.elementary import rough_exp
 from trialdesign.engine.jit import Record, inline_kernel, kernel, vector_kernel
 from trialdesign.engine.joint.nested.layout import (
     ARM_TIE,

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from trialdesign.engine.exact.elementary import exp_and_expm1, log_of
+from trialdesign.engine.elementary import exp_and_expm1, log_of
 from trialdesign.engine.jit import Record, inline_kernel, kernel, vector_kernel
 from trialdesign.engine.joint.regression.layout import Regression
 from trialdesign.engine.joint.strata import log_prior
