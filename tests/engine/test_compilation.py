@@ -16,6 +16,7 @@ from trialdesign.engine.linking import WholeProgram
 
 PROBE = """
 from numba import types
+from sibling import OFFSET
 from trialdesign.engine.callee import inner
 from trialdesign.engine.jit import compiled, kernel
 
@@ -26,7 +27,7 @@ def middle(x):
     return inner(x) + inner(int(x))
 
 def outer(x):
-    return middle(x)
+    return middle(x) + OFFSET
 
 entry = compiled(outer, types.float64(types.float64))
 try:
@@ -37,7 +38,9 @@ except ValueError as error:
 CALLEE = "from trialdesign.engine.jit import kernel\n@kernel\ndef inner(x):\n    return {} * x\n"
 
 
-def test_an_edit_to_a_callee_is_never_served_from_the_cache(tmp_path):
+@pytest.fixture
+def start(tmp_path):
+    """Starts the probe, in a copy of the compiling code whose callee multiplies by the factor given."""
     engine = tmp_path / "trialdesign" / "engine"
     engine.mkdir(parents=True)
     (engine.parent / "__init__.py").touch()
@@ -45,20 +48,32 @@ def test_an_edit_to_a_callee_is_never_served_from_the_cache(tmp_path):
         shutil.copy(Path(trialdesign.engine.__file__).with_name(name), engine)
     (tmp_path / "probe.py").write_text(PROBE)
 
-    def run(factor):
-        (engine / "callee.py").write_text(CALLEE.format(factor))
+    def started(factor=None, offset=0):
+        if factor:
+            (engine / "callee.py").write_text(CALLEE.format(factor))
+            (tmp_path / "sibling.py").write_text(f"OFFSET = {offset}")
         environment = os.environ | {"XDG_CACHE_HOME": str(tmp_path / "cache"), "PYTHONDONTWRITEBYTECODE": "1"}
-        done = subprocess.run(
-            [sys.executable, tmp_path / "probe.py"], capture_output=True, text=True, env=environment, check=True
-        )
-        return done.stdout.split()
+        return subprocess.Popen([sys.executable, tmp_path / "probe.py"], stdout=subprocess.PIPE, env=environment)
 
-    assert run(2)[:2] == ["5.0", "negative"]
-    assert run(2) == ["5.0", "negative", "1"]
-    assert run(4)[:2] == ["10.0", "negative"]
+    return started
+
+
+def printed(process):
+    return process.communicate()[0].decode().split()
+
+
+def test_an_edit_to_a_callee_is_never_served_from_the_cache(start, tmp_path):
+    assert printed(start(2))[:2] == ["5.0", "negative"]
+    assert printed(start(4))[0] == "10.0"
+    assert printed(start(4, offset=1))[0] == "11.0"
     shutil.rmtree(tmp_path / "cache")
     (tmp_path / "cache").touch()  # no folder can be made there
-    assert [run(5)[0], run(6)[0]] == ["12.5", "15.0"]
+    assert [printed(start(5))[0], printed(start(6))[0]] == ["12.5", "15.0"]
+
+
+def test_first_uses_at_once_leave_a_cache_that_works(start):
+    assert [printed(process)[0] for process in [start(2), start(), start()]] == ["5.0"] * 3
+    assert printed(start()) == ["5.0", "negative", "1"]
 
 
 @kernel

@@ -67,16 +67,13 @@ def _estimate(trial: Trial, world: Record, group: Record) -> None:
 
 @inline_kernel
 def _cover(trial: Trial, arm: int, against: int, effect: float) -> None:
-    state, result = trial.state, trial.state.results[arm]
-    for end in (TAIL, 1 - TAIL):
-        exceeds(trial, sets.only(arm), against, trial.design.estimate_scale, effect, False, end, state.values[:])
-        tail = state.values[arm]
-        result.covered = (
-            (tail >= TAIL if end == TAIL else tail <= 1 - TAIL) if state.asked.sided else TAIL <= tail <= 1 - TAIL
-        )
-        if not (result.covered and state.asked.sided):
-            break
-    result.truth_tail = math.nan if state.screening else tail
+    state, result, scale = trial.state, trial.state.results[arm], trial.design.estimate_scale
+    exceeds(trial, sets.only(arm), against, scale, effect, False, TAIL, state.values[:])
+    result.covered = state.values[arm] >= TAIL
+    if result.covered and state.asked.sided:
+        exceeds(trial, sets.only(arm), against, scale, effect, False, 1 - TAIL, state.values[:])
+    result.covered &= state.values[arm] <= 1 - TAIL
+    result.truth_tail = math.nan if state.screening else state.values[arm]
 
 
 @inline_kernel

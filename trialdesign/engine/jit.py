@@ -3,7 +3,7 @@
 import hashlib
 import os
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -48,20 +48,25 @@ def vector_kernel(function: Function) -> Function:
     return function
 
 
+def _digest(sources: Iterable[Path]) -> str:
+    return hashlib.sha256(b"".join(path.read_bytes() for path in sorted(sources))).hexdigest()[:16]
+
+
 @cache
 def fingerprint() -> str:
     """Changes whenever any source file of the engine does."""
-    sources = sorted(Path(__file__).parent.rglob("*.py"))
-    return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()[:16]
+    return _digest(Path(__file__).parent.rglob("*.py"))
 
 
 @cache
 def compiled(function: Callable[..., Any], signature: Any) -> Any:
     """An entry point into the engine, compiled at first use and then kept in the user's cache folder.
 
-    numba notices edits to an entry point's own file only, so the folder is named after all of the sources.
+    numba notices edits to an entry point's own file only, so the folder is named after the engine's sources and
+    those beside that file.
     """
-    folder = platformdirs.user_cache_path("trialdesign") / f"engine-{fingerprint()}"
+    beside = _digest(Path(function.__code__.co_filename).parent.glob("*.py"))
+    folder = platformdirs.user_cache_path("trialdesign") / f"engine-{fingerprint()}" / beside
     with suppress(OSError):
         folder.mkdir(parents=True, exist_ok=True)
     keep = os.access(folder, os.W_OK)  # numba's other folders are not named after the sources

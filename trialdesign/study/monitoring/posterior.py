@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.optimize import brentq
 from scipy.special import expit
 
 from trialdesign.engine.solver import EXCEEDS, HIGHEST, IDENTITY, LOG, LOGIT, LOWEST, MEAN, NO_ARM, VARIANCE
@@ -119,6 +118,8 @@ def comparator(standing: Standing, cell: int, width: int) -> int:
 
 
 def _quantile(tail: Tail, level: float, centre: float, spread: float) -> float:
+    from scipy.optimize import brentq
+
     reach = 4 * spread or 1e-9
     for _ in range(40):
         if tail(centre - reach) >= level >= tail(centre + reach):
