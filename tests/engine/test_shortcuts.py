@@ -79,9 +79,12 @@ def assert_the_long_way_agrees(job, trials):
 
 @pytest.mark.parametrize("seed", range(60))
 def test_random_protocols_run_alike_the_long_way(seed):
-    job = job_of(random_protocol(seed))
-    if job.plan.solver.name == "exact":  # a sampling solver may stop sooner when it is screening
-        assert_the_long_way_agrees(job, 30)
+    loaded = next(
+        each
+        for each in map(random_protocol, itertools.count(100 * seed))
+        if each.designs["proposed"].outcome.type != "ordinal"
+    )  # whose solver samples, and so may stop sooner when it is screening
+    assert_the_long_way_agrees(job_of(loaded), 30)
 
 
 RULES = """

@@ -102,7 +102,7 @@ def exceeds(
 def measure(
     trial: Trial, group: Record, condition: Record, arms: int, precise: bool, bound: float, values: Floats
 ) -> None:
-    """The value of a condition that is not predictive, for each of `arms`; given a bound, any on the same side of it."""
+    """The value of a condition that is not predictive, for each of `arms`; or any on the same side of the bound."""
     kind = condition.measure
     if kind == BEST or kind == WORST or kind == BEST_EXPERIMENTAL:  # noqa: SIM109 (numba)
         among = group.running & ~sets.only(group.control) if kind == BEST_EXPERIMENTAL else group.running
