@@ -1,9 +1,11 @@
+import math
 import pickle
 from pathlib import Path
 
 import pytest
 
 from trialdesign.protocol import ProtocolError, from_document, load, parse, starter_text
+from trialdesign.protocol.evidence import hyperprior
 
 LINES = Path(__file__).with_name("refusals.txt").read_text(encoding="utf-8").splitlines()
 
@@ -83,6 +85,36 @@ def test_missing_file_and_folder(tmp_path):
         load(tmp_path / "absent.toml")
     with pytest.raises(ProtocolError, match="folder"):
         load(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("given", "words"),
+    [
+        ("trial", r'did you mean ".*trial\.toml"'),
+        ("patients.csv", "this is a table"),
+        (starter_text(), "`parse` reads"),
+    ],
+    ids=["no suffix", "data", "text"],
+)
+def test_what_stands_in_the_place_of_a_protocol_is_named(given, words, tmp_path):
+    (tmp_path / "trial.toml").write_text(starter_text(), encoding="utf-8")
+    with pytest.raises(ProtocolError, match=words):
+        load(tmp_path / given)
+
+
+def test_a_stated_spread_of_historical_hazards_follows_the_unit_of_time():
+    def centre(exposure):
+        prior = f'{{ dist = "historical", studies = [{{ events = 90, exposure = {exposure} }}], mean_sd = 2 }}'
+        design = parse(f"""
+            trial = {{ name = "T", max_patients = 50 }}
+            outcome = {{ type = "time_to_event", better = "longer" }}
+            accrual.rate = 1
+            arms.a.prior = {prior}
+            scenarios.s.truth.a.median = 9
+        """).designs["proposed"]
+        return hyperprior(design.arms["a"].prior, design.outcome).mean
+
+    assert centre(365 * 300) == pytest.approx(centre(300) - math.log(365))
 
 
 def test_a_windows_file_means_the_same(tmp_path):

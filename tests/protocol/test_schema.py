@@ -9,7 +9,7 @@ import pytest
 from jsonschema import Draft7Validator
 from typer.testing import CliRunner
 
-from trialdesign.cli import app
+from trialdesign.cli.commands import app
 from trialdesign.protocol import to_document
 from trialdesign.protocol.schema import json_schema
 from trialdesign.study.qualification.figures import edge_text

@@ -150,10 +150,14 @@ class Simulation(Table):
     seed: Annotated[int, Field(ge=0, lt=2**63)] = 1
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Protocol:
     text: str
     path: Path | None
     designs: dict[str, Design]  # `proposed` first, `fixed` last
     scenarios: dict[str, Scenario]
     simulation: Simulation
+
+    def __repr__(self) -> str:
+        name = next(iter(self.designs.values())).trial.name
+        return f"<Protocol: {name}; designs {', '.join(self.designs)}; scenarios {', '.join(self.scenarios)}>"

@@ -34,7 +34,7 @@ def null_scenario(design: Design, first: Scenario) -> Scenario | None:
             truth[cell.name] = stated if follows else _settled(stated)
         else:
             truth[cell.name] = _on_null(null, value, base, design, follows)
-    label = "Added: no efficacy claim could be true"
+    label = "Null (added)"
     return first.model_copy(update={"label": label, "truth": truth, "drift": None, "origin": "added"})
 
 

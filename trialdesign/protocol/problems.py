@@ -18,6 +18,26 @@ Document = dict[str, Any]
 LONGEST_VALUE = 70
 MOST_SHOWN = 200
 SEPARATORS = r"[\s_\-–'’]"
+# What statisticians call a key or a choice, where no likeness of spelling would find it.
+OTHER_NAMES = {
+    "binary": ("binomial", "bernoulli", "dichotomous", "proportion", "response"),
+    "normal": ("continuous", "gaussian"),
+    "count": ("poisson", "negative binomial"),
+    "time_to_event": ("survival", "tte", "exponential"),
+    "ordinal": ("ordered", "categorical"),
+    "obrien_fleming": ("obf", "of", "ldof", "asof"),
+    "thompson": ("rar", "brar", "adaptive"),
+    "fixed": ("equal",),
+    "hazard_ratio": ("hr",),
+    "odds_ratio": ("or",),
+    "ratio": ("rr", "relative risk", "rate ratio"),
+    "max_patients": ("n", "size", "sample size"),
+    "accrual": ("recruitment", "enrolment", "enrollment"),
+    "allocation": ("randomisation", "randomization"),
+    "looks": ("interim", "interims", "analyses"),
+    "outcome": ("endpoint",),
+    "efficacy": ("success", "superiority"),
+}
 
 
 class Problem(NamedTuple):
@@ -113,6 +133,9 @@ def plain(word: str) -> str:
 
 def closest(word: str, known: Iterable[str]) -> str | None:
     spellings = {plain(each): each for each in known}
+    for each in spellings.values():
+        if plain(word) in map(plain, OTHER_NAMES.get(each, ())):
+            return each
     matches = difflib.get_close_matches(plain(word)[:60], spellings, n=1, cutoff=0.65)
     return spellings[matches[0]] if matches else None
 

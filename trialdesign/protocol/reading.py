@@ -119,7 +119,9 @@ class Reader:
         homes = [f"[{home}]" for home in _homes().get(name, ()) if home not in key]
         meant = closest(name, known)
         hint = suggestion(name, known, "keys here")
-        if homes and len(key) <= 2:
+        if name == "power" and key == ("trial",):  # not Thompson's
+            hint, meant = "power is a result: to find the size for one, run `trialdesign size --power 0.9`", None
+        elif homes and len(key) <= 2:
             belongs = f"it belongs in {listed(homes, 'or')}"
             hint, meant = f"{belongs}; or {hint}" if meant else belongs, None
         self.refuse((*key, name), f"unknown key; {hint}")
@@ -157,7 +159,7 @@ class Reader:
         if "dist" not in value or not named:
             best = max(tables, key=lambda table: (len(value.keys() & slots(table).keys()), not _distributions(table)))
             if not value.keys() & slots(best).keys():
-                best = max(tables, key=lambda table: sum(closest(name, slots(table)) is not None for name in value))
+                best = max(tables, key=lambda table: (_resemblance(value, table), not _distributions(table)))
             if not _distributions(best):
                 return best
         forms = (Form(Literal, choices=tuple(named)),)
@@ -171,6 +173,10 @@ class Reader:
 
 def percent_hint(value: float) -> str:
     return f"; for {value:g}% write {value / 100:g}"
+
+
+def _resemblance(value: dict[str, Any], table: type[Table]) -> int:
+    return sum(closest(name, slots(table)) is not None for name in value)
 
 
 def _distributions(table: type[Table]) -> tuple[str, ...]:
@@ -209,7 +215,7 @@ def _described(forms: tuple[Form, ...]) -> str:
 def _expected(forms: tuple[Form, ...], value: object) -> str:
     message = f"must be {_described(forms)}"
     if not isinstance(value, str):
-        return message
+        return message + _example(forms, value)
     text, choices = value.strip(), [choice for form in forms for choice in form.choices]
     if meant := closest(text, [choice for choice in choices if isinstance(choice, str)]):
         return f'{message}; did you mean "{meant}"?'
@@ -217,4 +223,16 @@ def _expected(forms: tuple[Form, ...], value: object) -> str:
         return message + percent_hint(float(text[:-1]))
     if re.fullmatch(r"[-+]?[\d_.,]+(e[-+]?\d+)?|true|false", text, re.IGNORECASE):
         return f"{message}; write it without quotes{' or commas' * (',' in text)}"
+    if (amount := re.fullmatch(r"(\d+(\.\d+)?) *[^\W\d].*", text)) and any(form.kind in (int, float) for form in forms):
+        return f"{message}; write {amount[1]} alone (all times and rates are in trial.time_unit)"
     return message
+
+
+def _example(forms: tuple[Form, ...], value: object) -> str:
+    """How the list or the table that was probably meant is written."""
+    if any(form.kind is tuple and not form.items[0].is_table for form in forms) and type(value) in (int, float):
+        return f", such as [{shown(value)}]"
+    if any(form.kind is dict for form in forms):
+        return ", by name: { NAME = …, NAME = … }"
+    tables = [form.kind for form in forms if form.is_table]
+    return f"; the table's keys are {listed(slots(tables[0]))}" if len(tables) == 1 else ""

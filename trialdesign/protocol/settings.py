@@ -2,7 +2,7 @@
 
 import re
 import tomllib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from decimal import Decimal
 from os import PathLike
 from pathlib import Path
@@ -20,25 +20,37 @@ _KEY = rf"{_NAME}(?:\.{_NAME}|{_PLACE}){{0,20}}"
 _SETTING = re.compile(rf"\s*({_KEY})\s*=(.*)", re.DOTALL)
 _MOST_VALUES = 1_000
 
+Settings = Sequence[str] | Mapping[str, Any]  # ["trial.max_patients=300"], or {"trial.max_patients": 300}
 
-def load_with(path: str | PathLike[str], settings: Sequence[str] | None) -> Protocol:
+
+def load_with(path: str | PathLike[str], settings: Settings | None) -> Protocol:
     """Read a protocol file as if the settings stood in it, as they then do in `Protocol.text`."""
     return parse(with_settings(read_text(Path(path)), settings or (), Path(path)), Path(path))
 
 
-def with_settings(text: str, settings: Sequence[str], path: Path | None = None) -> str:
+def with_settings(text: str, settings: Settings, path: Path | None = None) -> str:
     if not settings:
         return text
     from trialdesign.protocol.editing import edited
 
     to_document(text, path)  # a fault of syntax is the file's, and is told as such
     for setting in settings:
-        key, value = split_setting(setting)
+        key, value = (setting, "") if isinstance(settings, Mapping) else split_setting(setting)
         try:
-            text = edited(text, [(read_key(key), read_value(value))])
+            given = as_plain(settings[key]) if isinstance(settings, Mapping) else read_value(value)
+            text = edited(text, [(read_key(key), given)])
         except RequestError as error:
             raise RequestError(f"--set {setting}: {error}") from None
     return text
+
+
+def as_plain(value: Any) -> Any:
+    """NumPy's numbers and arrays are not TOML's."""
+    if isinstance(value, Mapping):
+        return {key: as_plain(each) for key, each in value.items()}
+    if isinstance(value, list | tuple | range):
+        return [as_plain(each) for each in value]
+    return value.tolist() if hasattr(value, "tolist") else value
 
 
 def split_setting(setting: str) -> tuple[str, str]:

@@ -1,14 +1,16 @@
 """A protocol file into text, and text into a plain dictionary."""
 
+import errno
 import re
 import tomllib
 from importlib.resources import files
 from pathlib import Path
 
 from trialdesign.protocol.base import MAX_FILE_BYTES
-from trialdesign.protocol.problems import Document, Problem, ProtocolError
+from trialdesign.protocol.problems import Document, Problem, ProtocolError, closest
 
 _TOO_LARGE = f"the file is larger than the limit of {MAX_FILE_BYTES:,} bytes"
+_OTHER_FILES = {".csv": "a table", ".xlsx": "a workbook", ".html": "a report", ".json": "a JSON file"}
 _HINTS = (
     (r"[“”„‘’«»]", 'use straight quotes ("), not curly ones'),
     (r"[\u00a0\u202f\u200b\ufeff]", "the line holds a no-break or invisible space: type it afresh"),
@@ -28,13 +30,19 @@ def starter_text() -> str:
 
 
 def read_text(path: Path) -> str:
-    if path.is_dir():
-        raise _unusable("this is a folder, not a protocol file", path)
+    if "\n" in str(path):
+        raise _unusable("this is a protocol's text, not the name of its file; `parse` reads text", None)
+    if path.suffix.lower() in _OTHER_FILES:
+        raise _unusable(f"this is {_OTHER_FILES[path.suffix.lower()]}, where the protocol (.toml) belongs", path)
     try:
+        if path.is_dir():
+            raise _unusable("this is a folder, not a protocol file", path)
         with path.open("rb") as file:
             content = file.read(MAX_FILE_BYTES + 1)
     except OSError as error:
-        raise _unusable(f"the file cannot be read: {error.strerror}", path) from None
+        meant = closest(path.stem, [each.stem for each in path.parent.glob("*.toml")])
+        hint = f'; did you mean "{path.parent / meant}.toml"?' if meant and error.errno == errno.ENOENT else ""
+        raise _unusable(f"the file cannot be read: {error.strerror}{hint}", path) from None
     if len(content) > MAX_FILE_BYTES:
         raise _unusable(_TOO_LARGE, path)
     try:

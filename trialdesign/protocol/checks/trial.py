@@ -10,7 +10,7 @@ from trialdesign.protocol.problems import Faults, gather, under
 
 
 def check_trial(design: Design) -> Faults:
-    in_trial = (_name, _max_events, _follow_up, _error_rate, _null_margin, _controls)
+    in_trial = (_name, _max_events, _follow_up, _alpha, _error_rate, _null_margin, _controls)
     yield from under(("trial",), gather(*(check(design) for check in in_trial)))
     yield from gather(_roles(design), _subgroups(design), _openings(design), _slots(design), _capacity(design))
     for name, arm in design.arms.items():
@@ -36,6 +36,14 @@ def _follow_up(design: Design) -> Faults:
         yield from unused(trial, ["follow_up"], f"with {OUTCOME_NAMES[outcome.type]}; see outcome.delay")
     elif trial.follow_up and outcome.follow_up and trial.follow_up > outcome.follow_up:
         yield ("follow_up",), "has no effect: every patient is censored sooner, by outcome.follow_up"
+
+
+def _alpha(design: Design) -> Faults:
+    if (alpha := design.trial.alpha) > 0.5:
+        yield (
+            ("alpha",),
+            f"is the chance of a false claim, at most 0.5; for {alpha * 100:g}% confidence write {1 - alpha:.6g}",
+        )
 
 
 def _error_rate(design: Design) -> Faults:
