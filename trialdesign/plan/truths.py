@@ -4,15 +4,18 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import special
 
 from trialdesign.engine.random import Key, root_key
+from trialdesign.model.evidence.distributions import component_quantiles
 from trialdesign.protocol.design import Design
 from trialdesign.protocol.priors import component
 from trialdesign.protocol.scenario import Scenario
 from trialdesign.protocol.truth import true_values
+from trialdesign.protocol.world import OutcomeType
 
 Floats = NDArray[np.float64]
+
+_LINKED_AS: dict[str, OutcomeType] = {"logit_normal": "binary", "lognormal": "count"}
 
 
 def draw_truths(design: Design, scenario: Scenario, key: Key, start: int, count: int) -> Floats:
@@ -20,21 +23,10 @@ def draw_truths(design: Design, scenario: Scenario, key: Key, start: int, count:
 
     def draw(distribution: Any, cell: int) -> Floats:
         bits = np.random.PCG64(int(root_key(int(key), design.cells[cell].name))).advance(start)
-        return _quantile(distribution, np.random.Generator(bits).random(count).clip(1e-16))
+        levels = np.random.Generator(bits).random(count).clip(1e-16)
+        return component_quantiles(component(distribution), levels, _LINKED_AS.get(distribution.dist, "normal"))
 
     truths = np.empty((count, len(design.cells)))
     for cell, value in enumerate(true_values(design, scenario, draw)):
         truths[:, cell] = value
     return truths
-
-
-def _quantile(distribution: Any, place: Floats) -> Floats:
-    _, family, (first, second, *rest) = component(distribution)
-    if family == "beta":
-        return special.betaincinv(first, second, place)
-    if family == "gamma":
-        return special.gammaincinv(first, place) / second
-    on_link = first + second * (special.stdtrit(rest[0], place) if family == "student_t" else special.ndtri(place))
-    if distribution.dist == "logit_normal":
-        return special.expit(on_link)
-    return np.exp(on_link) if distribution.dist == "lognormal" else on_link

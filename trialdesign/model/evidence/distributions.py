@@ -84,6 +84,16 @@ def mixture_cumulative(parts: Sequence[Component], link: Any) -> Any:
     return sum(part.weight * cumulative(part, link) for part in parts) / sum(part.weight for part in parts)
 
 
+def component_quantiles(part: Component, levels: Array, kind: OutcomeType) -> Array:
+    """In closed form, and on the outcome's own scale."""
+    first, second, *df = part.parameters
+    if part.family == "beta":
+        return special.betaincinv(first, second, levels)
+    if part.family == "gamma":
+        return special.gammaincinv(first, levels) / second
+    return from_link(first + second * (special.stdtrit(df[0], levels) if df else special.ndtri(levels)), kind)
+
+
 def quantiles(parts: Sequence[Component], levels: Sequence[float]) -> Array:
     """By bisection, on a stretched scale that reaches any tail."""
     centre, spread = min(map(landmark, parts), key=lambda mark: mark[1])

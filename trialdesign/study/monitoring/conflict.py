@@ -9,10 +9,9 @@ from numpy.typing import NDArray
 from scipy import special
 
 from trialdesign.engine.jit import Record
-from trialdesign.model.evidence.distributions import from_link, quantiles
+from trialdesign.model.evidence.distributions import component_quantiles, from_link, quantiles
 from trialdesign.model.priors import arm_prior
 from trialdesign.protocol.design import Design
-from trialdesign.protocol.priors import Component
 from trialdesign.protocol.world import Outcome
 
 CONFLICT = 0.05  # a two-sided tail probability under this is called a conflict
@@ -30,7 +29,8 @@ def conflicts(design: Design, data: Record) -> pd.DataFrame:
             continue
         plain = design.arms[cell.arm].model_copy(update={"prior": prior.model_copy(update={"robust": 0.0})})
         parts = arm_prior(design.model_copy(update={"arms": {cell.arm: plain}}), cell.arm)
-        values = np.concatenate([_quantiles(part, outcome) for part in parts])
+        values = np.concatenate([component_quantiles(part, special.ndtr(_Z), outcome.type) for part in parts])
+        values = values.clip(max=1e130)  # a vague lognormal's tail overflows
         weights = np.concatenate([part.weight * _WEIGHTS for part in parts])
         median = from_link(quantiles(parts, [0.5])[0], outcome.type)
         at_most, under = (
@@ -44,18 +44,6 @@ def conflicts(design: Design, data: Record) -> pd.DataFrame:
 def _gaps(outcome: Outcome) -> tuple[int, int]:
     """The observed total lies in both tails, where it is a whole number."""
     return 0, int(outcome.type != "normal")
-
-
-def _quantiles(part: Component, outcome: Outcome) -> NDArray[Any]:
-    first, second, *df = part.parameters
-    if part.family == "beta":
-        return special.betaincinv(first, second, special.ndtr(_Z))
-    if part.family == "gamma":
-        return special.gammaincinv(first, special.ndtr(_Z)) / second
-    linked = first + second * (special.stdtrit(df[0], special.ndtr(_Z)) if df else _Z)
-    if outcome.type == "normal":
-        return linked
-    return special.expit(linked) if outcome.type == "binary" else np.exp(np.minimum(linked, 300))
 
 
 def _at_most(outcome: Outcome, summary: Record, values: NDArray[Any], total: float) -> NDArray[Any]:
