@@ -2,6 +2,7 @@
 
 import csv
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -9,7 +10,7 @@ from pathlib import Path
 import pytest
 from typer.testing import CliRunner
 
-from trialdesign.cli import app
+from trialdesign.cli.commands import app
 
 ROOT = Path(__file__).parents[2]
 ODD_NAMES = """
@@ -39,6 +40,31 @@ def test_a_starter_protocol_checks_and_simulates():
     assert "Power" in done.stdout
     assert str(Path("reports/my trial.v2.html")) in done.stdout
     assert Path("reports/my trial.v2.csv").read_text().startswith("design,scenario,arm,metric,estimate,mcse\n")
+
+
+def test_the_table_rounds_a_column_alike_and_a_next_step_follows():
+    run("init", "my trial.toml")
+    lenient = ["--set", "efficacy.final=0.8", "--design", "stopping_only"]
+    told = run("simulate", "my trial.toml", *QUICK, *lenient).stdout
+    durations = [line.split()[-2] for line in told.splitlines() if re.search(r"(proposed|stopping_only) +\S*\d", line)]
+    assert len(durations) == 6
+    assert len({len(each.partition(".")[2]) for each in durations}) == 1
+    assert "Next: trialdesign calibrate 'my trial.toml' --write" in told
+
+
+def test_ctrl_c_during_the_imports_shows_no_traceback():
+    script = """
+import sys
+from trialdesign.cli import main
+class Interrupting:
+    def find_spec(self, name, *_):
+        if name == "typer":
+            raise KeyboardInterrupt
+sys.meta_path.insert(0, Interrupting())
+main()
+"""
+    done = subprocess.run([sys.executable, "-c", script, "--version"], capture_output=True, text=True, check=False)
+    assert (done.returncode, done.stderr) == (130, "")
 
 
 def test_init_keeps_an_existing_file():

@@ -50,7 +50,8 @@ def test_the_published_analysis(example):
 
 
 def test_a_warm_command_prints_only_json_and_imports_no_pymc(example):
-    script = "import sys; from trialdesign.cli import app; app(standalone_mode=False); assert 'pymc' not in sys.modules"
+    script = "import sys; from trialdesign.cli.commands import app; app(standalone_mode=False)"
+    script += "; assert 'pymc' not in sys.modules"
     run = subprocess.run([sys.executable, "-c", script, "prior", EXAMPLE, "--json"], capture_output=True, check=True)
     printed = json.loads(run.stdout, parse_constant=pytest.fail)
     assert printed["placebo"]["ess"] == trialdesign.priors(EXAMPLE).table.ess["placebo"] == pytest.approx(26.5, abs=0.5)

@@ -10,7 +10,7 @@ from typer.testing import CliRunner
 
 import trialdesign
 from trialdesign import api
-from trialdesign.cli import app
+from trialdesign.cli.commands import app
 
 ROOT = Path(__file__).parents[2]
 TRIALS = 400

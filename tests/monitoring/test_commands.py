@@ -10,7 +10,7 @@ from typer.testing import CliRunner
 
 from tests.monitoring.trials import BASE, analyze, protocol, rows
 from trialdesign.api import monitoring as api
-from trialdesign.cli import app
+from trialdesign.cli.commands import app
 from trialdesign.model.quiet import quietly
 from trialdesign.report.analysis import tables
 

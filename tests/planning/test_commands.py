@@ -9,7 +9,7 @@ from typer.testing import CliRunner
 
 import trialdesign as td
 from tests.planning.helpers import EFFICACY, NORMAL, one_arm, two_arms
-from trialdesign.cli import app
+from trialdesign.cli.commands import app
 
 NAME = "<script>[red]x"
 TEXT = two_arms(f'label = "{NAME}"\n# why\n{EFFICACY}[looks]\noutcomes = [6]\n', 12, NORMAL, (0, 1.5)).text

@@ -7,7 +7,7 @@ import pytest
 from typer.testing import CliRunner
 
 import trialdesign as td
-from trialdesign.cli import app
+from trialdesign.cli.commands import app
 from trialdesign.study.qualification import cases
 from trialdesign.study.qualification.figures import Figure
 

@@ -12,7 +12,7 @@ from typer.testing import CliRunner
 
 import trialdesign
 from tests.scale.runs import SMALL, python, wait_for
-from trialdesign.cli import app
+from trialdesign.cli.commands import app
 from trialdesign.cli.report import report
 from trialdesign.study.saved import to_json
 

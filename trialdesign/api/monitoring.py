@@ -1,6 +1,7 @@
 """Running the real trial, from Python."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from decimal import Decimal
 from os import PathLike
 from pathlib import Path
@@ -42,7 +43,7 @@ def _plan(protocol: Protocol, design: str, seed: int | None = None) -> Plan:
 
 def analyze(
     protocol: Source,
-    data: File,
+    data: File | pd.DataFrame,
     *,
     design: str = "proposed",
     as_of: Moment | None = None,
@@ -52,7 +53,7 @@ def analyze(
     check: bool = True,
     progress: Progress = quiet,
 ) -> Analysis:
-    """Analyse a CSV or Excel file of patients by the design's own rules.
+    """Analyse a CSV file, an Excel file or a data frame of patients by the design's own rules.
 
     `as_of` is a date, a time or "look 2". `replays` are those of the re-randomisation test; 0 skips it.
     With `check`, the solver is held to NUTS on these data, and a disagreement raises `SolverDisagreement`.
@@ -60,8 +61,21 @@ def analyze(
     protocol = as_protocol(protocol)
     if replays is not None and not 0 <= replays <= MAX_TRIALS:
         raise RequestError(f"replays = {replays}: must be from 0 to {MAX_TRIALS:,}")
-    request = monitoring.Request(Path(data), layout or Layout(), conduct or Conduct(), as_of, replays, check)
-    return monitoring.analyze(protocol, _plan(protocol, design), request, progress)
+    with _as_file(data) as path:
+        request = monitoring.Request(path, layout or Layout(), conduct or Conduct(), as_of, replays, check)
+        return monitoring.analyze(protocol, _plan(protocol, design), request, progress)
+
+
+@contextmanager
+def _as_file(data: File | pd.DataFrame) -> Iterator[Path]:
+    """A data frame is read, checked and hashed as the CSV file that it would make."""
+    if not isinstance(data, pd.DataFrame):
+        yield Path(data)
+        return
+    with TemporaryDirectory() as scratch:
+        path = Path(scratch, "data frame.csv")
+        data.to_csv(path, index=data.index.name is not None)
+        yield path
 
 
 def write_analysis(analysis: Analysis, folder: File = "reports", name: str | None = None) -> Path:

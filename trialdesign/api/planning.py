@@ -1,26 +1,22 @@
 """From a draft to a defensible design, from Python.
 
 Each function takes a protocol or its path, and runs on `jobs` threads or on the Dask `scheduler`. `settings` change
-keys of the protocol, as in ["trial.max_patients=300"]. `fresh` neither reuses nor keeps finished batches.
+keys of the protocol, as in {"trial.max_patients": 300}. `fresh` neither reuses nor keeps finished batches.
 """
 
-import codecs
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from os import PathLike
-from pathlib import Path
 from typing import Any
 
 from trialdesign.api.simulation import Source, as_protocol
 from trialdesign.errors import RequestError
 from trialdesign.protocol import Protocol
 from trialdesign.protocol.claims import claiming_rules
-from trialdesign.protocol.rewriting import text_for
-from trialdesign.report.files import write_atomically
+from trialdesign.protocol.settings import Settings, as_plain
 from trialdesign.study.planning import calibration, comparison, sizing, stressing, sweeping
 from trialdesign.study.planning.calibration import Calibration
 from trialdesign.study.planning.comparison import Comparison
-from trialdesign.study.planning.results import Planned
 from trialdesign.study.planning.sizing import Sizing
 from trialdesign.study.planning.stressing import Stress
 from trialdesign.study.planning.sweeping import Sweep
@@ -36,7 +32,7 @@ def calibrate(
     trials: int | None = None,
     seed: int | None = None,
     designs: Iterable[str] | None = None,
-    settings: Sequence[str] | None = None,
+    settings: Settings | None = None,
     jobs: int | None = None,
     scheduler: str | None = None,
     fresh: bool = False,
@@ -60,7 +56,7 @@ def compare(
     seed: int | None = None,
     designs: Iterable[str] | None = None,
     scenarios: Iterable[str] | None = None,
-    settings: Sequence[str] | None = None,
+    settings: Settings | None = None,
     jobs: int | None = None,
     scheduler: str | None = None,
     fresh: bool = False,
@@ -92,7 +88,7 @@ def size(
     limit: int | None = None,
     trials: int | None = None,
     seed: int | None = None,
-    settings: Sequence[str] | None = None,
+    settings: Settings | None = None,
     jobs: int | None = None,
     scheduler: str | None = None,
     fresh: bool = False,
@@ -114,14 +110,14 @@ def size(
 
 def sweep(
     protocol: Source,
-    grid: Mapping[str, Iterable[Any]],
+    grid: Mapping[str, Any],
     *,
     calibrate: bool = False,
     trials: int | None = None,
     seed: int | None = None,
     designs: Iterable[str] | None = None,
     scenarios: Iterable[str] | None = None,
-    settings: Sequence[str] | None = None,
+    settings: Settings | None = None,
     jobs: int | None = None,
     scheduler: str | None = None,
     fresh: bool = False,
@@ -131,15 +127,10 @@ def sweep(
 
     With `calibrate`, the bounds are calibrated at each point, which makes powers comparable.
     """
-    values = {
-        key: [_plain(value) for value in ([each] if isinstance(each, str) else each)] for key, each in grid.items()
-    }
+    several = {key: isinstance(each, Iterable) and not isinstance(each, str | Mapping) for key, each in grid.items()}
+    values = {key: as_plain(list(each) if several[key] else [each]) for key, each in grid.items()}
     runner = Runner(jobs, progress, scheduler, fresh)
     return sweeping.sweep(as_protocol(protocol, settings), values, designs, scenarios, trials, seed, calibrate, runner)
-
-
-def _plain(value: Any) -> Any:
-    return value.tolist() if hasattr(value, "tolist") else value  # NumPy's numbers are not TOML's
 
 
 def stress(
@@ -151,7 +142,7 @@ def stress(
     points: int | None = None,
     trials: int | None = None,
     seed: int | None = None,
-    settings: Sequence[str] | None = None,
+    settings: Settings | None = None,
     jobs: int | None = None,
     scheduler: str | None = None,
     fresh: bool = False,
@@ -165,25 +156,3 @@ def stress(
     nulls = null_scenarios(pick("design", protocol.designs, design)[design], protocol.scenarios)
     chosen = select(protocol, design, scenario or next(iter(nulls or protocol.scenarios)), trials, seed)
     return stressing.stress(protocol, chosen, control_range, points, Runner(jobs, progress, scheduler, fresh))
-
-
-def write_planning_report(result: Planned, folder: str | PathLike[str] = "reports", name: str | None = None) -> Path:
-    """Write NAME.html and NAME.csv, and return the former's path. NAME is as in drug_x-calibrate by default."""
-    from trialdesign.report.planning.pages import account_of, write
-
-    return write(account_of(result), result, Path(folder), name)
-
-
-def write_protocol(protocol: Protocol, path: str | PathLike[str]) -> None:
-    """Save a protocol's text, such as a calibration's, with the byte-order mark of the file that it came from.
-
-    A file that is replaced keeps its permissions.
-    """
-    source = protocol.path
-    marked = source is not None and source.is_file() and source.read_bytes().startswith(codecs.BOM_UTF8)
-    text = text_for(protocol, Path(path).parent)
-    target = Path(path).resolve()
-    mode = target.stat().st_mode if target.is_file() else None
-    write_atomically({target: text.encode("utf-8-sig" if marked else "utf-8")})
-    if mode is not None:
-        target.chmod(mode)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from trialdesign.errors import RequestError
 from trialdesign.model.own import ModelSource, with_own_model
 from trialdesign.protocol import Protocol, parse
-from trialdesign.protocol.settings import load_with, with_settings
+from trialdesign.protocol.settings import Settings, load_with, with_settings
 from trialdesign.report.files import as_text, csv_bytes, write_atomically
 from trialdesign.study import simulation
 from trialdesign.study.results import Results
@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 Source = Protocol | str | PathLike[str]
 
 
-def as_protocol(source: Source, settings: Sequence[str] | None = None) -> Protocol:
+def as_protocol(source: Source, settings: Settings | None = None) -> Protocol:
     settings = [settings] if isinstance(settings, str) else settings
     if not isinstance(source, Protocol):
         return load_with(source, settings)
@@ -39,7 +39,7 @@ def simulate(
     seed: int | None = None,
     designs: Iterable[str] | None = None,
     scenarios: Iterable[str] | None = None,
-    settings: Sequence[str] | None = None,
+    settings: Settings | None = None,
     jobs: int | None = None,
     scheduler: str | None = None,
     fresh: bool = False,

@@ -1,65 +1,10 @@
-"""The command line. Commands import what is heavy only when they run, so that `--help` and `check` are instant."""
+"""The command line. Nothing slow is imported before `main` runs, so that an early Ctrl-C is caught too."""
 
 import io
 import os
 import sys
-from collections.abc import Callable
-from typing import Annotated
 
-import typer
-
-from trialdesign.cli.analyze import analyze
-from trialdesign.cli.boundaries import boundaries
-from trialdesign.cli.calibrate import calibrate
-from trialdesign.cli.check import check
-from trialdesign.cli.compare import compare
-from trialdesign.cli.export import export
-from trialdesign.cli.init import init
-from trialdesign.cli.prior import prior
-from trialdesign.cli.qualify import qualify
-from trialdesign.cli.report import report
-from trialdesign.cli.schema import schema
-from trialdesign.cli.simulate import simulate
-from trialdesign.cli.size import size
-from trialdesign.cli.stress import stress
-from trialdesign.cli.sweep import sweep
-from trialdesign.cli.terminal import reporting_errors
-
-app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-COMMANDS: tuple[Callable[..., None], ...] = (
-    init,
-    check,
-    prior,
-    simulate,
-    calibrate,
-    compare,
-    size,
-    sweep,
-    stress,
-    report,
-    boundaries,
-    export,
-    analyze,
-    schema,
-    qualify,
-)
-for command in COMMANDS:
-    app.command(no_args_is_help=command not in (init, schema, qualify))(reporting_errors(command))
-
-
-def _show_version(wanted: bool) -> None:
-    if wanted:
-        from importlib.metadata import version
-
-        typer.echo(f"trialdesign {version('trialdesign-bayes')}")
-        raise typer.Exit
-
-
-@app.callback()
-def _options(
-    _: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version and exit.")] = False,
-) -> None:
-    """Plan Bayesian adaptive clinical trials: a protocol file in, operating characteristics out."""
+FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
 
 
 def main() -> None:
@@ -67,4 +12,9 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="replace")  # a console's code page may lack − or ×
-    app(prog_name="trialdesign")
+    try:
+        from trialdesign.cli.commands import app
+
+        app(prog_name="trialdesign")
+    except KeyboardInterrupt:
+        sys.exit(INTERRUPTED)

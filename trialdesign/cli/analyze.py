@@ -7,15 +7,12 @@ from typing import Annotated, Any
 import typer
 
 from trialdesign.cli import options
-from trialdesign.cli.settings import Settings
 from trialdesign.cli.terminal import err, out, progress_bar
 from trialdesign.errors import RequestError
 from trialdesign.protocol.settings import load_with
 
 STATE, FILE, OUTPUT = "Where the trial stands", "Reading the file", "Output"
 CODED = ("arm", "subgroup", "outcome", "event", "lost")
-
-OneDesign = Annotated[str, typer.Option(metavar="NAME", help="The design that the trial follows.")]
 
 
 class Dates(StrEnum):
@@ -33,8 +30,8 @@ def _option(name: str, metavar: str | None, panel: str, text: str) -> Any:
 def analyze(
     path: options.ProtocolFile,
     data: Annotated[Path, typer.Argument(metavar="DATA", help="CSV or Excel, one row a patient.", show_default=False)],
-    design: OneDesign = "proposed",
-    settings: Settings = None,
+    design: options.OneDesign = "proposed",
+    settings: options.Settings = None,
     as_of: Annotated[
         str | None, _option("--as-of", "DATE", STATE, 'Hide what came after this date, time or "look N".')
     ] = None,

@@ -4,8 +4,6 @@ from typing import Annotated
 import typer
 
 from trialdesign.cli import options
-from trialdesign.cli.analyze import OneDesign
-from trialdesign.cli.settings import Settings
 from trialdesign.cli.terminal import out, progress_bar
 from trialdesign.errors import RequestError
 from trialdesign.protocol.settings import load_with
@@ -13,13 +11,13 @@ from trialdesign.protocol.settings import load_with
 
 def boundaries(
     path: options.ProtocolFile,
-    design: OneDesign = "proposed",
+    design: options.OneDesign = "proposed",
     look: Annotated[str | None, typer.Option(metavar="N", help='One look, or "final".', show_default="all")] = None,
     outcomes: Annotated[
         str | None, typer.Option(metavar="N,N", help="Each arm's outcomes at that look.", show_default="as planned")
     ] = None,
     folder: Annotated[Path, typer.Option("--out", metavar="DIR", help="Folder for the table.")] = options.REPORTS,
-    settings: Settings = None,
+    settings: options.Settings = None,
 ) -> None:
     """Tabulate the responses that stop a binary trial of one or two arms at each look."""
     protocol = load_with(path, settings)

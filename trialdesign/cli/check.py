@@ -4,7 +4,6 @@ from rich.padding import Padding
 from rich.text import Text
 
 from trialdesign.cli import options
-from trialdesign.cli.settings import Settings
 from trialdesign.cli.terminal import out
 from trialdesign.protocol import describe, describe_scenario
 from trialdesign.protocol.settings import load_with
@@ -14,7 +13,7 @@ DEFAULT_MARK = "*"
 SCENARIOS_TOLD = 50
 
 
-def check(path: options.ProtocolFile, settings: Settings = None) -> None:
+def check(path: options.ProtocolFile, settings: options.Settings = None) -> None:
     """Validate a protocol, and tell its designs in plain words."""
     protocol = load_with(path, settings)
     first, *others = protocol.designs.values()

@@ -4,7 +4,7 @@ from rich import box
 from rich.table import Column, Table
 from rich.text import Text
 
-from trialdesign.cli.terminal import out
+from trialdesign.cli.terminal import STYLES, command_line, out
 from trialdesign.protocol.words.text import counted
 from trialdesign.report import numbers
 from trialdesign.report.verdict import findings, unequal_errors
@@ -18,16 +18,17 @@ HEADINGS = {
     "duration": "Duration",
     "patients_on_inferior": "On inferior\narms",
 }
-STYLES = {"good": "green", "open": "yellow", "bad": "bold red", "none": ""}
 MOST_SCENARIOS = 12
+SETTLING_TRIALS = 100_000
 
 
 def print_comparison(results: Results) -> None:
     whole = results.metrics[(results.metrics.arm == "") & results.metrics.metric.isin(list(HEADINGS))]
+    errors = whole.groupby("metric").mcse.max()  # a column is rounded alike, to what its least sure figure supports
     cells = {
         (row.scenario, row.design, row.metric): (
             numbers.percent if numbers.is_probability(row.metric) else numbers.estimate
-        )(row.estimate, row.mcse)
+        )(row.estimate, errors[row.metric])
         for row in whole.itertuples()
     }
     shown = [metric for metric in HEADINGS if metric in set(whole.metric)]
@@ -49,3 +50,18 @@ def print_comparison(results: Results) -> None:
         out.print(Text.assemble(f"{design}: worst type I error{ignoring} ", (finding.brief, STYLES[finding.tone])))
     if warning := unequal_errors(view):
         out.print(warning)
+    if step := _next_step(results):
+        out.print(f"Next: {step}", soft_wrap=True)
+
+
+def _next_step(results: Results) -> str:
+    written = [name for name, design in results.designs.items() if not design.automatic]
+    statuses, path = set(results.verdicts[results.verdicts.design.isin(written)].status), results.protocol.path
+    if not (statuses and path):
+        return ""
+    if "exceeds" in statuses:
+        calibrated = path.with_stem(f"{path.stem}_calibrated").as_posix()
+        return f"{command_line('calibrate', path, '--write', calibrated)}   (bounds that hold alpha)"
+    if "needs more trials" in statuses and results.trials < SETTLING_TRIALS:
+        return f"{command_line('simulate', path, '--trials', str(SETTLING_TRIALS))}   (a surer type I error)"
+    return f"{command_line('stress', path)}   (type I error in other nulls)"

@@ -4,8 +4,6 @@ from typing import Annotated
 import typer
 
 from trialdesign.cli import options
-from trialdesign.cli.analyze import OneDesign
-from trialdesign.cli.settings import Settings
 from trialdesign.cli.terminal import out, progress_bar
 from trialdesign.errors import RequestError
 from trialdesign.protocol.settings import load_with
@@ -15,14 +13,14 @@ from trialdesign.protocol.words.text import counted
 def export(
     path: options.ProtocolFile,
     file: Annotated[Path, typer.Argument(metavar="FILE", help="The CSV file to write.", show_default=False)],
-    design: OneDesign = "proposed",
+    design: options.OneDesign = "proposed",
     scenario: Annotated[str | None, typer.Option(metavar="NAME", help="Its truth.", show_default="the first")] = None,
     trial: Annotated[int, typer.Option(min=1, help="Which of the simulated trials.")] = 1,
     look: Annotated[
         str | None, typer.Option(metavar="N", help="As it stood at this look.", show_default="its last")
     ] = None,
     seed: options.Seed = None,
-    settings: Settings = None,
+    settings: options.Settings = None,
 ) -> None:
     """Write one simulated trial as a patient file, for a dry run of analyze."""
     protocol = load_with(path, settings)

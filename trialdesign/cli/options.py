@@ -9,9 +9,20 @@ from trialdesign.protocol.base import MAX_TRIALS
 
 ProtocolFile = Annotated[Path, typer.Argument(metavar="PROTOCOL", help="The protocol file (TOML).", show_default=False)]
 Trials = Annotated[
-    int | None, typer.Option(min=1, max=MAX_TRIALS, help="Trials in each scenario.", show_default="the protocol's")
+    int | None,
+    typer.Option(metavar="N", min=1, max=MAX_TRIALS, help="Trials in each scenario.", show_default="the protocol's"),
 ]
-Seed = Annotated[int | None, typer.Option(min=0, help="Random seed.", show_default="the protocol's")]
+Seed = Annotated[int | None, typer.Option(metavar="N", min=0, help="Random seed.", show_default="the protocol's")]
+Settings = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--set",
+        metavar="KEY=VALUE",
+        help="Change a key of the protocol for this run, as in trial.max_patients=300; repeatable.",
+        show_default=False,
+    ),
+]
+OneDesign = Annotated[str, typer.Option("--design", metavar="NAME", help="The design to use.")]
 Designs = Annotated[
     list[str] | None, typer.Option("--design", metavar="NAME", help="A design to run; repeatable.", show_default="all")
 ]
@@ -20,7 +31,8 @@ Scenarios = Annotated[
     typer.Option("--scenario", metavar="NAME", help="A scenario to run; repeatable.", show_default="all"),
 ]
 Jobs = Annotated[
-    int | None, typer.Option(min=1, max=1024, help="Threads. Results do not depend on it.", show_default="one a core")
+    int | None,
+    typer.Option(metavar="N", min=1, max=1024, help="Threads. Results do not depend on it.", show_default="one a core"),
 ]
 Scheduler = Annotated[
     str | None,

@@ -1,95 +1,146 @@
-"""What the planning commands share: the option `--write`, and how they end."""
+"""The commands that take a draft to a defensible design."""
 
-from collections.abc import Callable
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, TypeVar
+from typing import Annotated, Any
 
 import typer
-from rich import box
-from rich.padding import Padding
-from rich.table import Table
-from rich.text import Text
 
-from trialdesign.cli.simulate import ensure_writable
-from trialdesign.cli.terminal import out, progress_bar
-from trialdesign.errors import RequestError
-from trialdesign.protocol import Protocol
-
-if TYPE_CHECKING:
-    from trialdesign.report.planning.account import Answer
-    from trialdesign.report.tables import Table as ReportTable
-    from trialdesign.study.planning.results import Planned
-    from trialdesign.study.runner import Progress
-
-Result = TypeVar("Result", bound="Planned")
-OneDesign = Annotated[str, typer.Option("--design", metavar="NAME", help="The design to run.")]
-MOST_ROWS, LONGEST_WORD = 30, 20
+import trialdesign
+from trialdesign.cli import options
+from trialdesign.cli.running import Run, with_run
+from trialdesign.cli.terminal import command_line, out
+from trialdesign.errors import RunError
+from trialdesign.protocol.base import MAX_PATIENTS, MAX_TRIALS
+from trialdesign.protocol.settings import load_with, read_grid
 
 
-def run(
-    folder: Path,
-    work: Callable[["Progress"], Result],
-    target: Path | None = None,
-    kept: Callable[[Result], Protocol | None] = lambda _: None,
-) -> Result:
-    """Do the work behind a progress bar, write its report and the protocol `kept` of it, and print its answer."""
-    if target and target.is_dir():
-        raise RequestError(f"--write {target}: this is a folder; name a file.")
-    for place in (folder, target.parent) if target else (folder,):
-        ensure_writable(place)
-    with progress_bar() as progress:
-        result = work(progress)
-        progress("Writing the report", None)
-        from trialdesign.api.planning import write_protocol
-        from trialdesign.report.planning.pages import account_of, write
-
-        account = account_of(result)
-        page = write(account, result, folder)
-        if target and (protocol := kept(result)):
-            write_protocol(protocol, target)
-    print_answer(account.answer)
-    out.print(f"\nReport: {page}\nTable:  {page.with_suffix('.csv')}", soft_wrap=True)
-    if target:
-        out.print(f"Wrote:  {target}" if kept(result) else f"Not written: {target}", soft_wrap=True)
-    return result
+def _write(text: str) -> Any:
+    return typer.Option(metavar="FILE", help=text, show_default=False)
 
 
-def print_answer(answer: "Answer") -> None:
-    from trialdesign.cli.comparison import STYLES
-
-    out.print(answer.headline, style=f"bold {STYLES[answer.tone]}")
-    for sentence in answer.sentences:
-        out.print(Padding(Text(sentence), (0, 0, 0, 2), expand=False))
-    if answer.table:
-        _print_table(answer.table)
+def _count(text: str, default: str, most: int | None = None) -> Any:
+    return typer.Option(metavar="N", min=most and 1, max=most, help=text, show_default=default)
 
 
-def _print_table(source: "ReportTable") -> None:
-    """No number or word is broken: the columns that do not fit are left to the report."""
-    rows = [["" if place else row[0], *row[1:]] for group in source.groups for place, row in enumerate(group)]
-    shown = [
-        [*row[: source.labels], *(cell.replace(" ± ", "±") for cell in row[source.labels :])]
-        for row in rows[:MOST_ROWS]
-    ]
-    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
-    room = out.width - 2
-    for place, cells in enumerate(zip(source.head, *shown, strict=True)):
-        is_label = place < source.labels
-        width = min(max(len(word) for cell in cells for word in cell.split() or [""]), LONGEST_WORD)
-        width = max(width, min(max(map(len, cells[1 if len(source.head) > 4 else 0 :])), LONGEST_WORD))
-        if (room := room - width - 2) < -2 and place > source.labels:
-            break
-        table.add_column(
-            Text(cells[0]),
-            overflow="fold",
-            justify="left" if is_label else "right",
-            width=None if is_label else width,
-            min_width=width,
-        )
-    for row in shown:
-        table.add_row(*map(Text, row[: len(table.columns)]))
-    out.print(f"\n{source.caption}", style="bold")
-    out.print(table)
-    is_cut = len(rows) > MOST_ROWS or len(table.columns) < len(source.head)
-    if note := f"{source.note.strip()} {'The report has the rest of this table.' * is_cut}".strip():
-        out.print(note, style="dim")
+def _name(option: str, text: str, default: str) -> Any:
+    return typer.Option(option, metavar="NAME", help=text, show_default=default)
+
+
+def _say_next(written: Path | None, what: str, command: str, purpose: str) -> None:
+    told = f"{command_line(command, written)}   ({purpose})" if written else f"add --write FILE to keep {what}."
+    out.print(f"Next:   {told}", soft_wrap=True)
+
+
+@with_run
+def calibrate(
+    run: Run,
+    path: options.ProtocolFile,
+    write: Annotated[Path | None, _write("Save the protocol with the calibrated bounds, comments kept.")] = None,
+    designs: Annotated[
+        list[str] | None, _name("--design", "A design to calibrate; repeatable.", "those in the file")
+    ] = None,
+    settings: options.Settings = None,
+    trials: Annotated[int | None, _count("Trials that confirm each null scenario.", "100,000", MAX_TRIALS)] = None,
+) -> None:
+    """Find the most lenient efficacy bounds that hold alpha."""
+    protocol = load_with(path, settings)
+    if not run.answer(partial(trialdesign.calibrate, protocol, trials=trials, designs=designs), write).reached:
+        raise RunError("No bound reaches the target.")
+    _say_next(write, "these bounds", "stress", "do they hold in other nulls?")
+
+
+@with_run
+def compare(
+    run: Run,
+    paths: Annotated[
+        list[Path], typer.Argument(metavar="PROTOCOL", help="One or more protocol files.", show_default=False)
+    ],
+    designs: Annotated[
+        list[str] | None, _name("--design", "A design to run; repeatable. The first is the one in question.", "all")
+    ] = None,
+    scenarios: options.Scenarios = None,
+    settings: options.Settings = None,
+    trials: options.Trials = None,
+) -> None:
+    """Is adapting worth it? Compare designs at equal error, on the same patients."""
+    protocols = [load_with(path, settings) for path in paths]
+    run.answer(partial(trialdesign.compare, protocols, trials=trials, designs=designs, scenarios=scenarios))
+
+
+@with_run
+def size(
+    run: Run,
+    path: options.ProtocolFile,
+    power: Annotated[float, typer.Option(metavar="P", help="The power to reach.")] = 0.9,
+    scenarios: Annotated[
+        list[str] | None, _name("--scenario", "Where to reach it; repeatable.", "the first that is not a null")
+    ] = None,
+    design: options.OneDesign = "proposed",
+    limit: Annotated[
+        int | None, _count("The most patients to try.", "20 times the protocol's, or 5,000", MAX_PATIENTS)
+    ] = None,
+    write: Annotated[Path | None, _write("Save the protocol at that size, with its bounds.")] = None,
+    settings: options.Settings = None,
+    trials: Annotated[
+        int | None, _count("Trials for the power at each size.", "up to 100,000", MAX_TRIALS // 2)
+    ] = None,
+) -> None:
+    """Find the smallest trial that reaches a power, recalibrating at each size."""
+    protocol = load_with(path, settings)
+    work = partial(trialdesign.size, protocol, power=power, design=design, scenarios=scenarios, limit=limit)
+    if run.answer(partial(work, trials=trials), write).protocol is None:
+        raise RunError("No size reaches the power.")
+    _say_next(write, "the protocol at this size", "simulate", "the full report at this size")
+
+
+@with_run
+def sweep(
+    run: Run,
+    path: options.ProtocolFile,
+    settings: Annotated[
+        list[str],
+        typer.Option(
+            "--set",
+            metavar="KEY=A,B,...",
+            help="A key and its values, as in allocation.power=0,0.5,1 or trial.max_patients=200:400:50; repeatable.",
+            show_default=False,
+        ),
+    ],
+    calibrate: Annotated[bool, typer.Option("--calibrate", help="Calibrate the bounds at every point.")] = False,
+    designs: Annotated[list[str] | None, _name("--design", "A design to run; repeatable.", "those in the file")] = None,
+    scenarios: options.Scenarios = None,
+    trials: options.Trials = None,
+) -> None:
+    """Simulate a grid of settings or truths, and plot it."""
+    protocol, grid = load_with(path, None), read_grid(settings)
+    work = partial(trialdesign.sweep, protocol, grid, calibrate=calibrate, designs=designs, scenarios=scenarios)
+    run.answer(partial(work, trials=trials))
+
+
+@with_run
+def stress(
+    run: Run,
+    path: options.ProtocolFile,
+    design: options.OneDesign = "proposed",
+    scenario: Annotated[str | None, _name("--scenario", "The scenario to build on.", "the first null")] = None,
+    span: Annotated[
+        tuple[float, float] | None,
+        typer.Option(
+            "--range",
+            metavar="LOW HIGH",
+            help="True values of the control to cover.",
+            show_default="around the scenario's",
+        ),
+    ] = None,
+    points: Annotated[int | None, _count("Points in that range.", "21 to 81")] = None,
+    write: Annotated[Path | None, _write("Save the protocol with the worst null of each kind added.")] = None,
+    settings: options.Settings = None,
+    trials: options.Trials = None,
+) -> None:
+    """Map type I error over the scenarios that a regulator asks about."""
+    protocol = load_with(path, settings)
+    work = partial(trialdesign.stress, protocol, design=design, scenario=scenario, control_range=span, points=points)
+    run.answer(partial(work, trials=trials), write)
+    if write:
+        _say_next(write, "", "calibrate", "once the added nulls that are not plausible are deleted")

@@ -9,7 +9,6 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from trialdesign.cli import options
-from trialdesign.cli.settings import Settings
 from trialdesign.cli.terminal import out, progress_bar
 from trialdesign.protocol.settings import load_with
 from trialdesign.protocol.words.priors import PARAMETERS, describe_arm_prior
@@ -20,9 +19,9 @@ if TYPE_CHECKING:
 
 def prior(
     path: options.ProtocolFile,
-    design: Annotated[str, typer.Option(metavar="NAME", help="The design whose priors to show.")] = "proposed",
+    design: options.OneDesign = "proposed",
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON, by arm, and nothing else.")] = False,
-    settings: Settings = None,
+    settings: options.Settings = None,
 ) -> None:
     """Show each arm's prior: its mean, interval and effective sample size."""
     protocol = load_with(path, settings)

@@ -2,10 +2,9 @@ from typing import Annotated
 
 import typer
 
-from trialdesign.cli import options
-from trialdesign.cli.planning import print_answer
+from trialdesign.cli import FAILED, options
 from trialdesign.cli.simulate import ensure_writable
-from trialdesign.cli.terminal import FAILED, out, progress_bar
+from trialdesign.cli.terminal import out, progress_bar
 
 
 def qualify(
@@ -19,6 +18,7 @@ def qualify(
     ensure_writable(folder)
     with progress_bar() as progress:
         from trialdesign import api
+        from trialdesign.cli.answers import print_answer
         from trialdesign.report.qualification import answer
 
         result = api.qualify(cases=cases, jobs=jobs, progress=progress)

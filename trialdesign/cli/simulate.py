@@ -8,7 +8,6 @@ from typing import Annotated
 import typer
 
 from trialdesign.cli import options
-from trialdesign.cli.settings import Settings
 from trialdesign.cli.terminal import err, out, progress_bar
 from trialdesign.errors import RequestError
 from trialdesign.protocol import Protocol
@@ -32,7 +31,7 @@ def simulate(
     seed: options.Seed = None,
     designs: options.Designs = None,
     scenarios: options.Scenarios = None,
-    settings: Settings = None,
+    settings: options.Settings = None,
     jobs: options.Jobs = None,
     scheduler: options.Scheduler = None,
     fresh: options.Fresh = False,

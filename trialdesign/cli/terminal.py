@@ -1,26 +1,34 @@
 """What every command shares at the terminal: consoles, a progress bar, and errors without tracebacks."""
 
 import os
+import shlex
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import wraps
+from pathlib import PurePath
 from typing import ParamSpec
 
 import typer
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
+from trialdesign.cli import BAD_INPUT, FAILED, INTERRUPTED
 from trialdesign.errors import RequestError, RunError
 from trialdesign.protocol import ProtocolError
 
 Arguments = ParamSpec("Arguments")
 
-FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
+STYLES = {"good": "green", "open": "yellow", "bad": "bold red", "none": ""}  # by the tone of an answer
 
 # Users' names may look like Rich's markup, so none is read.
 out = Console(markup=False, highlight=False, emoji=False)
 err = Console(markup=False, highlight=False, emoji=False, stderr=True, soft_wrap=True)
+
+
+def command_line(command: str, path: PurePath, *options: str) -> str:
+    """As it can be typed."""
+    return shlex.join(["trialdesign", command, path.as_posix(), *options])
 
 
 def reporting_errors(command: Callable[Arguments, None]) -> Callable[Arguments, None]:

@@ -1,6 +1,7 @@
 """Writing files so that an interruption or a full disk never damages an earlier one."""
 
 import os
+import shutil
 import tempfile
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -11,7 +12,7 @@ FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
 def write_atomically(contents: Mapping[Path, bytes | Iterable[bytes]]) -> None:
-    """All are written out in full before any replaces its predecessor."""
+    """All are written out in full before any replaces its predecessor, whose permissions it keeps."""
     folder = Path(os.path.commonpath([path.absolute().parent for path in contents]))
     folder.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=folder, prefix=".trialdesign-") as scratch:
@@ -23,6 +24,8 @@ def write_atomically(contents: Mapping[Path, bytes | Iterable[bytes]]) -> None:
                 file.writelines([content] if isinstance(content := contents[path], bytes) else content)
                 file.flush()
                 os.fsync(file.fileno())
+            if path.is_file():
+                shutil.copymode(path, draft)
         for path, draft in drafts.items():
             draft.replace(path)
 

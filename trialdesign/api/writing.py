@@ -1,0 +1,55 @@
+"""Any result to its files, and a protocol to its own."""
+
+import codecs
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from trialdesign.errors import RequestError
+from trialdesign.protocol import Protocol
+from trialdesign.protocol.rewriting import text_for
+from trialdesign.report.files import write_atomically
+from trialdesign.study.results import Results
+
+if TYPE_CHECKING:
+    from trialdesign.study.monitoring.results import Analysis
+    from trialdesign.study.planning.results import Planned
+
+
+def write_report(
+    results: "Results | Planned | Analysis", folder: str | PathLike[str] = "reports", name: str | None = None
+) -> Path:
+    """Write the files that the command of the same job writes, and return the page's path.
+
+    They are named after the protocol file, unless `name` is given.
+    """
+    from trialdesign.api import simulation
+
+    if isinstance(results, Results):
+        return simulation.write_report(results, folder, name)
+    from trialdesign.api.monitoring import write_analysis
+    from trialdesign.study.monitoring.results import Analysis
+    from trialdesign.study.planning.results import Planned
+
+    if isinstance(results, Analysis):
+        return write_analysis(results, folder, name)
+    if isinstance(results, Planned):
+        return write_planning_report(results, folder, name)
+    raise RequestError(f"A report is of a simulation, a planning result or an analysis, not {type(results).__name__}.")
+
+
+def write_planning_report(result: "Planned", folder: str | PathLike[str] = "reports", name: str | None = None) -> Path:
+    """Write NAME.html and NAME.csv, and return the former's path. NAME is as in drug_x-calibrate by default."""
+    from trialdesign.report.planning.pages import account_of, write
+
+    return write(account_of(result), result, Path(folder), name)
+
+
+def write_protocol(protocol: Protocol, path: str | PathLike[str]) -> None:
+    """Save a protocol's text, such as a calibration's, with the byte-order mark of the file that it came from."""
+    if not isinstance(protocol, Protocol):
+        raise RequestError(f"Give a protocol, such as a result's `.protocol`, not {type(protocol).__name__}.")
+    source = protocol.path
+    marked = source is not None and source.is_file() and source.read_bytes().startswith(codecs.BOM_UTF8)
+    text = text_for(protocol, Path(path).parent)
+    write_atomically({Path(path).resolve(): text.encode("utf-8-sig" if marked else "utf-8")})
