@@ -117,15 +117,16 @@ def test_trials_large_enough_to_screen_run_alike_the_long_way(outcome, process):
     assert_the_long_way_agrees(job_of(protocol(300, {"control": 0.3, "a": 0.2, "b": 0.42}, rest, outcome)), 2000)
 
 
-@pytest.mark.parametrize("floor", [None, 3.0], ids=["from the pilot", "too high"])
-def test_a_floor_hides_none_of_the_largest_excesses(floor, monkeypatch):
-    loaded = protocol(300, dict.fromkeys(["control", "a", "b"], 0.3), RULES.format(process="even"))
-    plan, nulls, runner = thresholds.probing(loaded.designs["proposed"], 1), {"s": loaded.scenarios["s"]}, Runner(1)
-    if floor:
-        monkeypatch.setattr(thresholds, "_floor", lambda *_: floor)
-    assert thresholds._floor(plan, nulls, 12_000, 0.025, runner) > 0
-    found = thresholds.largest_excesses(plan, nulls, 12_000, 300, runner)["s"]
-    assert found[100:] == pytest.approx(thresholds._tops(plan, nulls, 12_000, 300, runner)["s"][100:], abs=2e-3)
+def test_neither_a_pilot_nor_a_floor_moves_a_calibrated_bound():
+    inside = "[scenarios.inside]\ntruth = { control = 0.02, a = 0.02, b = 0.02 }"
+    loaded = protocol(300, dict.fromkeys(["control", "a", "b"], 0.3), RULES.format(process="even") + inside)
+    plan, nulls, runner = thresholds.probing(loaded.designs["proposed"], 1), loaded.scenarios, Runner(1)
+    in_full = thresholds._tops(plan, nulls, 12_000, 301, runner)
+    probe = thresholds.probe_nulls(plan, nulls, 12_000, 0.025, runner)
+    assert probe.trials == {"s": 12_000, "inside": 2_000}
+    assert probe.shift == pytest.approx(max(top[300] for top in in_full.values()), abs=1e-3)
+    too_high = thresholds._tops_above(probe.shift + 1, plan, nulls, 12_000, 301, runner)
+    assert (too_high["s"] == in_full["s"]).all()
 
 
 @pytest.mark.parametrize(

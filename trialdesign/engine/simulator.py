@@ -24,12 +24,12 @@ _simulators = itertools.count(1)
 
 
 class Batch(NamedTuple):
-    """What became of consecutive trials. Every array has one row a trial."""
+    """What became of consecutive trials. Every array has one row a trial, and lies in memory by columns."""
 
     truths: NDArray[np.float64]  # by arm
     trials: NDArray[Any]  # RESULT
     arms: NDArray[Any]  # ARM_RESULT, by arm
-    progress: NDArray[np.int32]  # patients by checkpoint and arm, if the design estimates
+    progress: NDArray[np.float64]  # patients by checkpoint and arm, if the design estimates
     start: int  # the first trial's number
 
 
@@ -44,7 +44,7 @@ def _run(
     truths: NDArray[np.float64],
     trials: NDArray[Any],
     arms: NDArray[Any],
-    progress: NDArray[np.int32],
+    progress: NDArray[np.float64],
 ) -> None:
     trial = Trial(design, state, state.data, state.patients[:], solve, memory)
     state.screening = design.screens and mode == WHOLE
@@ -75,10 +75,10 @@ def trial_loop() -> Any:
         *map(numba.from_dtype, (DESIGN, STATE, WORLD)),
         types.int64,
         types.int64,
-        types.float64[:, ::1],
+        types.float64[:, :],
         numba.from_dtype(RESULT)[::1],
-        numba.from_dtype(ARM_RESULT)[:, ::1],
-        types.int32[:, :, ::1],
+        numba.from_dtype(ARM_RESULT)[:, :],
+        types.float64[:, :, :],
     )
     return compiled(_run, signature)
 
@@ -116,9 +116,9 @@ class Simulator:
 
     def _call(self, world: Record, start: int, mode: int, truths: NDArray[np.float64]) -> Batch:
         count, width = truths.shape
-        trials, arms = np.empty(count, RESULT), np.empty((count, width), ARM_RESULT)
-        progress = np.empty((count, CHECKPOINTS if self.design["estimates"] else 0, width), np.int32)
-        arrays = np.array(truths, order="C"), trials, arms, progress
+        trials, arms = np.empty(count, RESULT), np.empty((count, width), ARM_RESULT, "F")
+        progress = np.empty((count, CHECKPOINTS if self.design["estimates"] else 0, width), order="F")
+        arrays = np.array(truths, order="F"), trials, arms, progress
         own_world = world.copy()  # the loop writes each trial's truth into it
         self._loop(self.solver.solve, self.solver.memory, self.design, self.state, own_world, start, mode, *arrays)
         return Batch(*arrays, start)

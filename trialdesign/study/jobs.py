@@ -137,7 +137,12 @@ class Job:
         return draw_truths(self.design, self.scenario, self.key, start, count)
 
     def run(self, start: int) -> Batch:
-        return self.plan.simulator.run(self.world, start, self.truths(start, self.size(start)))
+        return self.plan.simulator.run(_world_of(self), start, self.truths(start, self.size(start)))
+
+
+@lru_cache(maxsize=4)  # batches come job by job
+def _world_of(job: Job) -> Record:
+    return job.world
 
 
 class Stretch(NamedTuple):

@@ -1,6 +1,7 @@
 """Hold each simulated trial to its truth: which arms are best, and which claims were right."""
 
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -36,7 +37,7 @@ def _comparators(design: Design, cell: int) -> list[int]:
 
 def judge_claims(design: Design, batch: Batch) -> Claims:
     values = _columns(batch)
-    claims = Claims(*np.zeros((4, *batch.arms.shape), bool))
+    claims = Claims(*(np.zeros_like(batch.arms, bool) for _ in Claims._fields))
     for rule in claiming_rules(design):
         by_rule = batch.arms["claim_rules"] >> design.efficacy.index(rule) & 1 == 1
         for cell in experimental_cells(design):
@@ -66,9 +67,13 @@ def harmful(design: Design, values: list[Values], cell: int, comparator: int) ->
 
 def best_values(design: Design, truths: NDArray[np.float64]) -> NDArray[np.float64]:
     """For each cell, the truth of the best arm in its subgroup."""
-    grouped = truths.reshape(len(truths), -1, len(design.arms))
-    best = grouped.max(axis=2) if design.outcome.higher_is_better else grouped.min(axis=2)
-    return np.repeat(best, len(design.arms), axis=1)
+    return in_subgroups(np.max if design.outcome.higher_is_better else np.min, design, truths)
+
+
+def in_subgroups(reduce: Callable[..., NDArray[Any]], design: Design, values: NDArray[Any]) -> NDArray[Any]:
+    """For each trial and cell, this of the values in the cell's subgroup."""
+    width = len(design.arms)
+    return np.repeat(reduce(values.T.reshape(-1, width, len(values)), axis=1), width, axis=0).T
 
 
 def inferior(design: Design, truths: NDArray[np.float64]) -> Flags:

@@ -13,7 +13,7 @@ from trialdesign.protocol.claims import experimental_cells
 from trialdesign.protocol.design import Design
 from trialdesign.protocol.truth import has_true_effect, is_drawn
 from trialdesign.study.jobs import Job
-from trialdesign.study.judge import gaps, inferior, judge_claims
+from trialdesign.study.judge import gaps, in_subgroups, inferior, judge_claims
 
 Column = tuple[str, str, NDArray[Any]]  # (metric, arm or "", one value a trial)
 
@@ -76,8 +76,7 @@ def _patient_benefit(job: Job, batch: Batch) -> Iterator[Column]:
     worse = inferior(design, batch.truths)
     yield "patients_on_inferior", "", (patients * worse).sum(axis=1)
     yield "regret", "", (patients * gaps(design, batch.truths)).sum(axis=1)
-    shape = (len(patients), -1, len(design.arms))
-    most_on_worse, most_on_best = ((patients * flags).reshape(shape).max(axis=2) for flags in (worse, ~worse))
+    most_on_worse, most_on_best = (in_subgroups(np.max, design, patients * flags) for flags in (worse, ~worse))
     favoured = (most_on_worse > most_on_best).any(axis=1)
     yield "prob_inferior_favoured", "", np.where(worse.any(axis=1), favoured, np.nan)
 
@@ -89,7 +88,7 @@ def estimation_errors(job: Job, batch: Batch) -> NDArray[np.float64]:
     with np.errstate(divide="ignore", invalid="ignore"):
         effects = np.log(truths) if record["estimate_scale"] else truths
         if against >= 0:
-            effects = effects - np.repeat(effects[:, against :: len(design.arms)], len(design.arms), axis=1)
+            effects = effects - np.repeat(effects.T[against :: len(design.arms)], len(design.arms), axis=0).T
         errors = batch.arms["estimate"] - effects
     exists = [has_true_effect(design, job.scenario, cell) for cell in range(len(design.cells))]
     return np.where(np.isfinite(errors) & exists, errors, np.nan)
@@ -107,11 +106,9 @@ def _selected(design: Design, batch: Batch) -> NDArray[np.bool_]:
     arms = batch.arms
     claimed, is_control = arms["claim_rules"] != 0, np.array([cell.arm == design.control for cell in design.cells])
     standing = np.where(claimed, 3, np.where(is_control, 2, (arms["verdict"] == UNDECIDED) * 1))
-    merit = np.nan_to_num(arms["merit"], nan=-np.inf)
-    shape = (len(arms), -1, len(design.arms))
-    standing, merit = standing.reshape(shape), merit.reshape(shape)
-    merit = np.where(standing == standing.max(axis=2, keepdims=True), merit, -np.inf)
-    return (merit == merit.max(axis=2, keepdims=True)).reshape(arms.shape)
+    merit = np.fmax(arms["merit"], -np.finfo(float).max)
+    merit = np.where(standing == in_subgroups(np.max, design, standing), merit, -np.inf)
+    return merit == in_subgroups(np.max, design, merit)
 
 
 def _selection(job: Job, batch: Batch) -> Iterator[Column]:
@@ -119,14 +116,14 @@ def _selection(job: Job, batch: Batch) -> Iterator[Column]:
     if width == 1:
         return
     tied = _selected(design, batch)
-    chosen = tied / np.repeat(tied.reshape(len(tied), -1, width).sum(axis=2), width, axis=1)  # ties share
+    chosen = tied / in_subgroups(np.sum, design, tied)  # ties share
     yield from _by_cell("prob_selected", design, chosen)
     errors = estimation_errors(job, batch)
     weights = np.where(np.isnan(errors), 0.0, chosen)
     total = weights.sum(axis=1)
-    yield "bias_selected", "", (np.nan_to_num(errors) * weights).sum(axis=1) / np.where(total > 0, total, np.nan)
+    yield "bias_selected", "", np.nansum(errors * weights, axis=1) / np.where(total > 0, total, np.nan)
     shares = np.repeat([subgroup.share for subgroup in design.subgroups.values()] or [1.0], width)
-    unenrolled = (design.trial.max_patients - batch.trials["enrolled"])[:, np.newaxis] * shares * chosen
+    unenrolled = chosen * shares * (design.trial.max_patients - batch.trials["enrolled"])[:, np.newaxis]
     yield "regret_at_max", "", ((batch.arms["patients"] + unenrolled) * gaps(design, batch.truths)).sum(axis=1)
 
 

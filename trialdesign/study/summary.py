@@ -48,17 +48,13 @@ def tally(job: Job, batch: Batch) -> Tally:
 
 def _curves(job: Job, batch: Batch) -> Tally:
     """Sums for each arm's share of each stretch of enrolment (a ratio of means), and regret so far."""
-    progress = batch.progress.astype(float)
-    joined = np.diff(progress, axis=1, prepend=0)
-    stretch = np.einsum("tck->tc", joined)
-    sums = [
-        np.einsum("tck->ck", joined),
-        np.einsum("tck,tck->ck", joined, joined),
-        np.einsum("tck,tc->ck", joined, stretch),
-        np.einsum("tc,tc->c", stretch, stretch)[:, np.newaxis],
-    ]
-    regret = np.einsum("tck,tk->ct", progress, gaps(job.design, batch.truths))
-    return {"joined": np.stack(np.broadcast_arrays(*sums)), "regret": moments(regret)}
+    progress = batch.progress.T  # by arm, checkpoint and trial
+    joined = progress.copy()
+    joined[:, 1:] -= progress[:, :-1]
+    stretch = joined.sum(axis=0)
+    sums = joined.sum(axis=2), np.vecdot(joined, joined), np.vecdot(joined, stretch), np.vecdot(stretch, stretch)
+    regret = np.einsum("kct,tk->ct", progress, gaps(job.design, batch.truths))
+    return {"joined": np.stack(np.broadcast_arrays(*sums)).swapaxes(1, 2), "regret": moments(regret)}
 
 
 def combine(tallies: Iterable[Tally]) -> Tally:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -25,7 +26,7 @@ from trialdesign.study.runner import Runner, Tally
 
 CONFIDENCE = 0.95  # that the true error is at most alpha, in each null scenario
 FURTHEST = 40.0  # log odds: past any bound that floating point can tell from 0 or 1
-PILOT_TRIALS = 2_000
+PILOT_TRIALS, PILOT_CONFIDENCE = 2_000, 0.995
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,13 @@ class Threshold:
     shift: float  # by which each bound was made stricter: in log odds, or in responses
     trials: int  # in each null scenario
     worst_scenario: str
+
+
+class Probe(NamedTuple):
+    shift: float
+    worst: str
+    excesses: dict[str, NDArray[np.float64]]  # falling: with the bounds shifted by entry k, at most k trials err
+    trials: dict[str, int]
 
 
 def null_scenarios(design: Design, scenarios: dict[str, Scenario]) -> dict[str, Scenario]:
@@ -46,34 +54,45 @@ def find_threshold(design: Design, scenarios: dict[str, Scenario], seed: int, ru
     """
     nulls, plan = null_scenarios(design, scenarios), probing(design, seed)
     trials = affordable_trials(plan, runner, 2.5e6 / len(nulls))
-    allowed = int(trials * design.trial.alpha)
-    tops = largest_excesses(plan, nulls, trials, allowed + 1, runner)
-    shifts = {name: float(top[allowed]) for name, top in tops.items()}
-    worst = max(shifts, key=lambda name: shifts[name])
-    return Threshold(max(shifts[worst], -FURTHEST), trials, worst)
+    probe = probe_nulls(plan, nulls, trials, design.trial.alpha, runner)
+    return Threshold(max(probe.shift, -FURTHEST), trials, probe.worst)
 
 
 def probing(design: Design, seed: int) -> Plan:
     return Plan(without_optional_futility(design), seed, estimates=False, probe=True)
 
 
-def largest_excesses(
-    plan: Plan, nulls: dict[str, Scenario], trials: int, count: int, runner: Runner
+def probe_nulls(
+    plan: Plan, nulls: dict[str, Scenario], trials: int, level: float, runner: Runner, reach: float = 1.0
+) -> Probe:
+    """The least shift that holds the error to `level`. Excesses are kept as far as an error of `reach` times that.
+
+    A pilot spares the full run to the nulls that it shows to be well inside the level. It also finds a floor that
+    enough of the excesses should pass: smaller ones need no quadrature.
+    """
+    pilot = min(max(trials // 20, PILOT_TRIALS), trials // 5)
+    safe, screens = allowed_errors(pilot, level, PILOT_CONFIDENCE), plan.solver.name == "exact"
+    rank = math.ceil(reach * level * pilot + 4 * math.sqrt(reach * level * pilot) + 4)
+    piloted = safe >= 0 and rank <= pilot and (screens or len(nulls) > 1)
+    tops = _tops(plan, nulls, pilot, rank, runner) if piloted else {}
+    needs = {name: tops[name][safe] if tops else math.inf for name in nulls}
+    allowed, count = math.floor(level * trials + 1e-9), min(math.ceil(reach * level * trials) + 1, trials)
+    shifts: dict[str, float] = {}
+    for name in sorted(needs, key=lambda name: -needs[name]):
+        if not shifts or needs[name] > max(shifts.values()):
+            floor = float(tops[name][-1]) - 0.02 if piloted and screens else -math.inf
+            tops[name] = _tops_above(floor, plan, {name: nulls[name]}, trials, count, runner)[name]
+            shifts[name] = float(tops[name][allowed])
+    worst = max(shifts, key=lambda name: shifts[name])
+    return Probe(shifts[worst], worst, tops, {name: trials if name in shifts else pilot for name in nulls})
+
+
+def _tops_above(
+    floor: float, plan: Plan, nulls: dict[str, Scenario], trials: int, count: int, runner: Runner
 ) -> dict[str, NDArray[np.float64]]:
-    """By scenario, in falling order: with the bounds shifted by entry k, at most k of the trials err."""
-    floor = _floor(plan, nulls, trials, count / trials, runner)
     tops = _tops(replace(plan, floor=floor), nulls, trials, count, runner)
-    short = {name: nulls[name] for name, top in tops.items() if top[-1] < floor + 0.01}
-    return tops | _tops(plan, short, trials, count, runner)
-
-
-def _floor(plan: Plan, nulls: dict[str, Scenario], trials: int, share: float, runner: Runner) -> float:
-    """From a pilot: an excess that more than this share of trials should pass. Smaller ones need no quadrature."""
-    pilot = min(trials // 20, PILOT_TRIALS)
-    rank = math.ceil(share * pilot + 4 * math.sqrt(share * pilot) + 4)
-    if plan.solver.name != "exact" or 4 * rank > pilot:
-        return -math.inf
-    return min(float(top[-1]) for top in _tops(plan, nulls, pilot, rank, runner).values()) - 0.02
+    too_high = any(top[-1] < floor + 0.01 for top in tops.values())
+    return _tops(plan, nulls, trials, count, runner) if too_high else tops
 
 
 def _tops(

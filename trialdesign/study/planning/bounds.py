@@ -23,8 +23,8 @@ from trialdesign.study.thresholds import (
     affordable_trials,
     allowed_errors,
     fewest_trials,
-    largest_excesses,
     null_scenarios,
+    probe_nulls,
     probing,
     shifted,
 )
@@ -33,7 +33,6 @@ from trialdesign.study.thresholds import (
 # limited: a more lenient bound would cross a futility or harm bound on the same quantity.
 Status = Literal["calibrated", "slack", "limited"]
 
-PILOT_SHARE, PILOT_CONFIDENCE = 5, 0.995
 CURVE_REACH = 3  # the error is traced up to this many times the level
 MOST_ROUNDS = 14
 NEAR_ENOUGH = 0.98  # of the level
@@ -152,23 +151,10 @@ class _Search:
         return {name: each.error for name, each in found.items()}
 
     def probe(self, design: Design) -> Found:
-        """A pilot ranks the nulls, and spares the full run to those that it shows to be well inside the level."""
-        plan, pilot = probing(design, self.seed), self.trials // PILOT_SHARE
-
-        def run(names: list[str], trials: int) -> dict[str, NDArray[np.float64]]:
-            count = min(math.ceil(CURVE_REACH * self.level * trials) + 1, trials)
-            return largest_excesses(plan, {name: self.nulls[name] for name in names}, trials, count, self.runner)
-
-        safe = allowed_errors(pilot, self.level, PILOT_CONFIDENCE)
-        tops = run(list(self.nulls), pilot) if len(self.nulls) > 1 and safe >= 0 else {}
-        needs = {name: tops[name][safe] if tops else math.inf for name in self.nulls}
-        shift, sizes = -math.inf, dict.fromkeys(tops, pilot)
-        full: list[str] = []
-        for name in sorted(needs, key=lambda name: -needs[name]):
-            if not full or needs[name] > shift:
-                tops |= run([name], self.trials)
-                shift, sizes[name] = max(shift, float(tops[name][self.allowed])), self.trials
-                full.append(name)
+        shift, _, tops, sizes = probe_nulls(
+            probing(design, self.seed), self.nulls, self.trials, self.level, self.runner, CURVE_REACH
+        )
+        full = [name for name in self.nulls if sizes[name] == self.trials]
         errors = {name: Rate(int((tops[name] > shift + 1e-9).sum()), self.trials) for name in full}
         return shift, errors, {name: _curve(tops[name], sizes[name]) for name in self.nulls}
 
