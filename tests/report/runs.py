@@ -1,16 +1,25 @@
 """Small runs that between them reach every branch of the report."""
 
 from functools import cache
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from unittest.mock import patch
 
+import trialdesign as td
 from trialdesign.protocol import parse
 from trialdesign.report import render
+from trialdesign.report.analysis.page import analysis_page
+from trialdesign.report.planning.account import as_page
+from trialdesign.report.planning.pages import account_of
+from trialdesign.report.priors_page import priors_page
+from trialdesign.report.qualification import qualification_page
 from trialdesign.study import thresholds
 from trialdesign.study.runner import Runner
 from trialdesign.study.selection import select
 from trialdesign.study.simulation import simulate
 
 HOSTILE = "<img src=x onerror=alert(1)></text></svg>'\"]; {{ 7*7 }} & \\"
+HOSTILE_IN_TOML = HOSTILE.replace("\\", "\\\\").replace('"', '\\"')
 LONG = "a name that goes on for far longer than any sensible person would ever let it "
 
 
@@ -18,6 +27,7 @@ def protocol(outcome, body, patients=120):
     return f'[trial]\nname = "A trial"\nmax_patients = {patients}\n[outcome]\n{outcome}\n{body}'
 
 
+UNBROKEN = "a_name_with_no_spaces_that_is_wider_than_a_phone_and_than_any_column"
 BINARY = 'type = "binary"\nbetter = "higher"'
 TWO_ARMS = "[arms.control]\ncontrol = true\n[arms.drug]\n"
 EFFICACY = '[efficacy]\nprobability = "better"\nabove = 0.99\n'
@@ -58,7 +68,7 @@ truth = { placebo = 0.3, low = 0.3, high = 0.6 }
 
 
 def _hostile():
-    quoted = HOSTILE.replace("\\", "\\\\").replace('"', '\\"')
+    quoted = HOSTILE_IN_TOML
     text = DOSES.replace('name = "A trial"', f'name = "{quoted}"\ntime_unit = "{quoted}"')
     for label in ("Low dose", "Nothing works", "The high dose works"):
         text = text.replace(label, f"{label} {quoted}")
@@ -128,6 +138,41 @@ def run(name, trials=40, designs=None, scenarios=None):
         return simulate(loaded, select(loaded, designs, scenarios, trials), Runner(), check=False)
 
 
+def _awkward():
+    return parse(
+        DOSES.replace("Low dose", LONG).replace("Nothing works", HOSTILE_IN_TOML).replace("null_low", UNBROKEN)
+    )
+
+
+def _analysis(protocol):
+    with TemporaryDirectory() as folder:
+        td.export_trial(protocol, Path(folder, "trial.csv"), look=2)
+        return analysis_page(td.analyze(protocol, Path(folder, "trial.csv"), check=False, replays=20))
+
+
+def _priors(protocol):
+    found = td.priors(protocol)
+    return priors_page(protocol, found.design, found.arms)
+
+
+COMMANDS = {
+    "calibrate": lambda protocol: as_page(account_of(td.calibrate(protocol, trials=500, designs="proposed"))),
+    "compare": lambda protocol: as_page(account_of(td.compare(protocol, trials=200))),
+    "size": lambda protocol: as_page(account_of(td.size(protocol, trials=200))),
+    "sweep": lambda protocol: as_page(
+        account_of(td.sweep(protocol, {"futility.below": [0.1, 0.3], "allocation.burn_in": [30, 60]}, trials=50))
+    ),
+    "stress": lambda protocol: as_page(account_of(td.stress(protocol, trials=100, points=3))),
+    "analyze": _analysis,
+    "prior": _priors,
+    "qualify": lambda _: qualification_page(td.qualify(cases="mixture_worth")),
+}
+
+
 @cache
 def page(name, trials=40):
-    return render(run(name, trials))
+    """The report of one of the protocols, or of a command on the doses with awkward names."""
+    if name not in COMMANDS:
+        return render(run(name, trials))
+    with patch.object(thresholds, "affordable_trials", return_value=400):
+        return COMMANDS[name](_awkward())

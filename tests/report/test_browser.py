@@ -2,21 +2,18 @@
 
 import os
 import shutil
+from pathlib import Path
 
 import pytest
 from playwright.sync_api import sync_playwright
 
-from tests.report.runs import HOSTILE, page, run
+from tests.report.runs import COMMANDS, HOSTILE, page, run
 
 CHROMIUM = shutil.which("chromium")
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
 LAPTOP, PHONE = {"width": 1366, "height": 768}, {"width": 390, "height": 800}
-OVERLAPPING_LABELS = """() => [...document.querySelectorAll('svg.chart')].flatMap(svg => {
-    const texts = [...svg.querySelectorAll('text')].filter(text => text.getAttribute('opacity') !== '0');
-    const boxes = texts.map(text => text.getBoundingClientRect());
-    const meet = (a, b) => a.left < b.right - 1 && b.left < a.right - 1 && a.top < b.bottom - 1 && b.top < a.bottom - 1;
-    return texts.filter((_, i) => boxes.slice(0, i).some(box => meet(box, boxes[i]))).map(text => text.textContent);
-})"""
+PAPER = {"width": 688, "height": 1000}  # A4 within its margins
+FAULTS = Path(__file__).with_name("layout.js").read_text(encoding="utf-8")
 
 pytestmark = [pytest.mark.browser, pytest.mark.skipif(not CHROMIUM and "CI" not in os.environ, reason="no Chromium")]
 
@@ -37,17 +34,46 @@ def opened(browser, name):
     return tab, requests
 
 
-@pytest.mark.parametrize("name", ["doses", "crowded", "bandits", "one_arm_many_looks"])
+@pytest.mark.parametrize("name", ["doses", "crowded", "bandits", "one_arm_many_looks", "assurance", *COMMANDS])
 def test_layout(browser, name):
     tab, requests = opened(browser, name)
-    assert "type I error" in tab.inner_text(".verdict")
-    verdict, table = (tab.locator(part).bounding_box() for part in (".verdict", "#summary table"))
-    assert verdict["y"] < table["y"] and table["y"] + table["height"] <= LAPTOP["height"]
-    assert tab.locator("svg.chart").count() > 5 and tab.evaluate(OVERLAPPING_LABELS) == []
-    for size in (LAPTOP, PHONE):
+    table = tab.locator("table").first.bounding_box()
+    assert table["y"] + table["height"] <= LAPTOP["height"] or name == "prior"
+    for size, media in ((LAPTOP, "screen"), (PHONE, "screen"), (PAPER, "print")):
         tab.set_viewport_size(size)
-        assert tab.evaluate("document.documentElement.scrollWidth") <= size["width"]
-    assert requests == []
+        tab.emulate_media(media=media)
+        assert tab.evaluate(FAULTS) == [], size
+    assert tab.locator("script, img, [onerror]").count() == 0 and requests == []
+    tab.close()
+
+
+@pytest.mark.parametrize(
+    ("style", "fault"),
+    [
+        (".chart text { font-size: 40px }", "overlaps"),
+        (".chart text { translate: 200px }", "cut off its chart"),
+        ("table { min-width: 2000px }", "cut off its table"),
+    ],
+)
+def test_faults_of_layout_would_be_seen(browser, style, fault):
+    tab, _ = opened(browser, "assurance")
+    tab.add_style_tag(content=style)
+    assert any(each.startswith(fault) for each in tab.evaluate(FAULTS))
+
+
+def test_a_copy_carries_the_tables_and_nothing_hidden(browser):
+    tab, _ = opened(browser, "doses")
+    tab.evaluate("""() => {
+        addEventListener("paste", event => (window.pasted = event.clipboardData.getData("text/html")));
+        getSelection().selectAllChildren(document.querySelector("#summary"));
+    }""")
+    tab.keyboard.press("ControlOrMeta+C")
+    tab.keyboard.press("ControlOrMeta+V")
+    shown = tab.locator("#summary :is(th, td)").all_inner_texts()
+    tab.set_content(tab.evaluate("window.pasted"))  # with none of the page's style sheet
+    assert tab.locator("th, td").all_text_contents() == shown
+    assert tab.locator("thead th[scope=col]").count() == 11 and tab.locator("svg").count() == 0
+    assert tab.locator("table").evaluate("table => (table.style.width = 'min-content', table.offsetWidth)") < 690
 
 
 def test_hostile_names_stay_text(browser):

@@ -41,7 +41,7 @@ def test_a_result_shows_as_a_table(kind, tmp_path):
     result = make(tmp_path)
     html = result._repr_html_()
     assert type(result) is getattr(td, kind)
-    assert expected in html[html.index("<table>") :]
+    assert expected in html[html.index("<table") :]
     assert "<script>" not in html
     assert "&lt;script&gt;" in html or kind == "Qualification"
 

@@ -47,6 +47,10 @@ def test_bounds_keep_the_digits_that_tell_them_from_one(value, shown):
     assert numbers.bound(value) == shown
 
 
+def test_a_half_rounds_alike_whatever_its_type():
+    assert numbers.percent(np.float64(0.0195), 0.003) == numbers.percent(0.0195, 0.003)
+
+
 def test_the_terminal_can_format_and_write_without_loading_charts():
     code = "import sys, trialdesign.report.files, trialdesign.report.numbers; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()

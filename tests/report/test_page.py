@@ -5,10 +5,13 @@ from dataclasses import replace
 import pytest
 from scipy import stats
 
-from tests.report.runs import PROTOCOLS, page, run
+import trialdesign as td
+from tests.report.runs import COMMANDS, PROTOCOLS, page, run
 from trialdesign.model.check.result import Comparison, DatasetCheck, SolverCheck
 from trialdesign.model.sampling.diagnostics import Diagnostics
-from trialdesign.report.sections import check, reproduction, sample_size, stopping
+from trialdesign.protocol import parse
+from trialdesign.report.planning.pages import account_of
+from trialdesign.report.sections import check, regulator, reproduction, sample_size, stopping
 from trialdesign.report.view import View
 
 
@@ -21,11 +24,13 @@ def part(name, anchor):
     return words(found[0]) if found else None
 
 
-@pytest.mark.parametrize(("name", "trials"), [*((name, 40) for name in PROTOCOLS), ("doses", 1), ("assurance", 1)])
+@pytest.mark.parametrize(
+    ("name", "trials"), [*((name, 40) for name in [*PROTOCOLS, *COMMANDS]), ("doses", 1), ("assurance", 1)]
+)
 def test_every_kind_of_trial_renders_without_holes(name, trials):
     markup = page(name, trials)
     assert not re.findall(r"\b(?:nan|NaN|inf|Infinity|None|undefined)\b", markup)
-    assert set(re.findall(r'href="#(\w+)"', markup)) <= set(re.findall(r'<section id="(\w+)"', markup))
+    assert set(re.findall(r'href="#([\w-]+)"', markup)) <= set(re.findall(r'<section id="([\w-]+)"', markup))
     assert len(markup) < 1_000_000
 
 
@@ -33,7 +38,7 @@ def test_sections_come_in_order():
     assert re.findall(r'<section id="(\w+)"', page("doses")) == [
         *("summary", "design", "scenarios", "priors", "characteristics", "stopping", "sample_size", "allocation"),
         *("arms", "regret", "estimation", "estimators", "follow_up", "examples", "check", "limitations"),
-        *("glossary", "reproduction"),
+        *("regulator", "glossary", "reproduction"),
     ]
 
 
@@ -49,6 +54,10 @@ def test_sections_that_do_not_apply_vanish(name, anchors):
     ("name", "anchor", "expected"),
     [
         ("assurance", "summary", "Assurance"),
+        ("assurance", "glossary", "Power averaged over truths"),
+        ("stress", "glossary", "Tilt bound A guaranteed ceiling"),
+        ("calibrate", "answer", "Alpha: the highest type I error"),
+        ("bandits", "summary", "it enrols 120 patients, and puts"),
         ("assurance", "priors", "improper"),
         (
             "bandits",
@@ -68,6 +77,31 @@ def test_sections_that_do_not_apply_vanish(name, anchors):
 )
 def test_wording(name, anchor, expected):
     assert expected in part(name, anchor)
+
+
+def test_a_glossary_holds_only_the_terms_used():
+    assert "Tilt bound" not in part("doses", "glossary") and "Assurance" not in part("doses", "glossary")
+
+
+def test_the_first_screen_gives_the_range_of_power_over_scenarios_that_it_does_not_show():
+    power = run("crowded").metrics.query("design == 'proposed' and metric == 'power'").estimate
+    low, high = re.search(
+        r"In the 49 scenarios with an effect, power is (\d+)% to (\d+)%", part("crowded", "summary")
+    ).groups()
+    assert [int(low), int(high)] == pytest.approx([100 * power.min(), 100 * power.max()], abs=0.5)
+
+
+def test_a_run_without_the_benchmark_names_the_option_that_adds_it():
+    assert "--design fixed" in words(regulator.build(View(run("doses", designs=("proposed",)))).body)
+    assert "--design fixed" not in part("doses", "regulator")
+
+
+def test_plus_or_minus_is_one_standard_error_in_a_comparison():
+    result = td.compare(parse(PROTOCOLS["survival"].replace("late", "works")), trials=400)
+    row = result.differences.query("scenario == 'works' and metric == 'sample_size'").iloc[0]
+    table = account_of(result).answer.table
+    cell = next(cells for cells in table.rows if cells[0] == "works")[table.head.index("Expected sample size")]
+    assert float(cell.split(" ± ")[1]) == float(f"{row.mcse:.0e}")
 
 
 def test_spending_bounds_are_shown_as_numbers():

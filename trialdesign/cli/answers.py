@@ -6,7 +6,7 @@ from rich.table import Table
 from rich.text import Text
 
 from trialdesign.cli.terminal import STYLES, out
-from trialdesign.report.planning.account import Answer
+from trialdesign.report.blocks import Answer
 from trialdesign.report.tables import Table as ReportTable
 
 MOST_ROWS, LONGEST_WORD = 30, 20

@@ -28,14 +28,14 @@ def boundaries(
     with progress_bar() as progress:
         from trialdesign.api import monitoring as api
         from trialdesign.cli.monitoring import print_table
-        from trialdesign.report.analysis import tables
+        from trialdesign.report.analysis.boundaries import boundary_tables
         from trialdesign.report.files import csv_bytes, write_atomically
 
         table = api.boundaries(protocol, design=design, look=look, outcomes=sizes, progress=progress)
     chosen, file = protocol.designs[design], folder / f"{path.stem}-boundaries.csv"
     write_atomically({file: csv_bytes(table)})
     out.print(chosen.trial.name, style="bold")
-    for shown in tables.boundaries(chosen, table):
+    for shown in boundary_tables(chosen, table):
         print_table(shown)
     out.print("\nA response is an outcome of 1. No rule fires at any number, or analysis, that is not shown.")
     if len(chosen.arms) == 2 and sizes is None:

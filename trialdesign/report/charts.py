@@ -11,8 +11,8 @@ from numpy.typing import ArrayLike, NDArray
 from trialdesign.report import drawing, palette
 from trialdesign.report.drawing import LINE_HEIGHT, Area, Dots, Labels, Layer, Line, Point
 from trialdesign.report.drawing import Axis as Axis
-from trialdesign.report.numbers import Z
 from trialdesign.report.palette import Style
+from trialdesign.study.precision import Z
 
 BANDS = "Bands are 95% Monte Carlo intervals."
 WHISKERS = "Whiskers are 95% Monte Carlo intervals."
@@ -97,7 +97,9 @@ def dots(series: Sequence[Series], labels: Sequence[str], value: Axis, reference
     ]
     layers: list[Layer] = []
     if reference is not None:
-        layers.append(([(reference, 0.0), (reference, float(bottoms[-1]))], Line(palette.REFERENCE)))
+        gaps = zip((tops + text_heights + 4).tolist(), bottoms.tolist(), strict=True)  # between the labels
+        marks = [point for start, end in gaps for point in ((reference, start), (reference, end), PEN_UP)]
+        layers.append((marks, Line(palette.REFERENCE)))
     for place, (each, (rows, values, low, high)) in enumerate(zip(series, data, strict=True)):
         down = (tops + text_heights)[rows.astype(int)] + 10 + DOT_PITCH * place
         ends = zip(_points(low, down), _points(high, down), strict=True)

@@ -18,7 +18,7 @@ from trialdesign.report.palette import Style
 
 WIDTH, HEIGHT = 330, 270  # the page scales the whole to its column
 LINE_HEIGHT, CHARACTERS = 16, 44  # of text; that fit across a chart
-TICK_CHARACTERS = 34  # that fit along the x axis, with the gaps between labels
+DIGITS = 38  # that fit across a chart
 MOST_TICKS = 6
 
 
@@ -107,7 +107,8 @@ def draw(layers: Sequence[Layer], x: Axis, y: Axis, height: float = HEIGHT) -> M
     chart, (title, *further) = leather.Chart(), wrapped(x.title)
     chart.set_x_scale(_Scale(*x.domain))
     chart.set_y_scale(_Scale(*y.domain))
-    across, up = x.ticks or round_ticks(x, TICK_CHARACTERS), y.ticks or round_ticks(y, math.inf)
+    up = y.ticks or round_ticks(y, math.inf)
+    across = x.ticks or round_ticks(x, DIGITS - max(map(len, up.values())) - 6 * bool(y.title))
     chart.add_x_axis(list(across), lambda value, *_: across[value], title)
     chart.add_y_axis(list(up), lambda value, *_: " " * bool(y.title) + up[value], y.title or None)  # clear of its title
     for points, shape in [([(0.0, 0.0, "")], Labels()), *layers]:  # leather refuses a chart with nothing in it
@@ -130,8 +131,8 @@ def _continue_title(drawn: ET.Element, lines: Sequence[str]) -> None:
         ET.SubElement(title, "tspan", x=title.attrib["x"], dy=str(LINE_HEIGHT)).text = line
 
 
-def round_ticks(axis: Axis, characters: float) -> dict[float, str]:
-    """The finest steps of 1, 2 or 5 whose labels fit in so many characters. leather's own take no heed of labels."""
+def round_ticks(axis: Axis, digits: float) -> dict[float, str]:
+    """The finest steps of 1, 2 or 5 whose labels fit an axis so long. leather's own take no heed of labels."""
     assert axis.domain
     low, high = axis.domain
     finest, unit = math.floor(math.log10((high - low) / MOST_TICKS)), 100 if axis.kind == "share" else 1
@@ -143,7 +144,7 @@ def round_ticks(axis: Axis, characters: float) -> dict[float, str]:
         if ticks and len(values) < 2:
             break
         ticks = {value: _tick_label(unit * value, unit * step) + "%" * (unit > 1) for value in values}
-        if len(ticks) <= MOST_TICKS and (len(ticks) - 1) * (max(map(len, ticks.values())) + 2) <= characters:
+        if len(ticks) <= MOST_TICKS and max(map(len, ticks.values())) + 1 <= digits * step / (high - low):
             break
     return ticks
 

@@ -10,8 +10,8 @@ from trialdesign.protocol.words.priors import PARAMETERS
 from trialdesign.protocol.world import Outcome
 from trialdesign.report import charts, palette
 from trialdesign.report.priors import located
+from trialdesign.report.subsets import subset_note
 from trialdesign.report.tables import Table
-from trialdesign.report.view import subset_note
 from trialdesign.study.priors import Forest
 
 Row = tuple[str, Interval | None, Interval]  # label, observed, modelled

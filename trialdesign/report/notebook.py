@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from trialdesign.protocol import Design
 from trialdesign.report import priors
 from trialdesign.report.analysis import tables
+from trialdesign.report.blocks import Answer
 from trialdesign.report.page import section
-from trialdesign.report.planning.account import Answer
+from trialdesign.report.phrases import ERROR_NOTE
 from trialdesign.report.sections import characteristics
 from trialdesign.report.tables import Table
 from trialdesign.report.verdict import findings, unequal_errors
@@ -19,15 +20,13 @@ from trialdesign.study.results import Results
 def simulation(results: Results) -> str:
     view = View(results)
     verdicts = [f"{name}: type I error {found.status}." for name, found in findings(view).items()]
-    sentences = [*verdicts, unequal_errors(view), "± is one Monte Carlo standard error."]
+    sentences = [*verdicts, unequal_errors(view), ERROR_NOTE]
     return _cell(view.design.trial.name, sentences, [characteristics.table(view)])
 
 
 def arm_priors(arms: dict[str, PriorSummary], design: Design) -> str:
-    rows = [[arm, *priors.figures(summary)] for arm, summary in arms.items()]
-    table = Table("What each prior is worth", priors.headings(design.outcome), rows)
     remarks = [f"{arm}: {remark}" for arm, summary in arms.items() for remark in summary.remarks]
-    return _cell(design.trial.name, [priors.explanation(design.outcome), *remarks], [table])
+    return _cell(design.trial.name, remarks, [priors.table(arms, design.outcome)])
 
 
 def analysis(result: Analysis) -> str:

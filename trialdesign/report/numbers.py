@@ -2,8 +2,9 @@
 
 import math
 
+from trialdesign.study.precision import share_error
+
 MISSING = "–"
-Z = 1.96  # standard errors either side of a 95% Monte Carlo interval
 EXACT_DIGITS = 4  # significant digits of a figure that has no Monte Carlo error
 
 
@@ -23,7 +24,7 @@ def fixed(value: float, places: int) -> str:
     if not math.isfinite(value):
         return MISSING
     style = ".2e" if places > 9 or abs(value) >= 1e15 else f",.{max(places, 0)}f"
-    return format(round(value, places) + 0.0, style).replace("-", "−")
+    return format(round(float(value), places) + 0.0, style).replace("-", "−")  # NumPy rounds halves otherwise
 
 
 def estimate(value: float, mcse: float) -> str:
@@ -35,7 +36,7 @@ def percent(value: float, mcse: float) -> str:
     if not math.isfinite(value):
         return MISSING
     places = decimals(100 * value, 100 * mcse)
-    shown, step = round(100 * value, places), 10.0**-places
+    shown, step = round(100 * float(value), places), 10.0**-places
     if shown == 0 and value > 0:
         return f"<{fixed(step, places)}%"
     if shown == 100 and value < 1:
@@ -77,6 +78,6 @@ def bound(value: float) -> str:
     return plain(value, EXACT_DIGITS - 1 - math.floor(math.log10(1 - value))) if 0.9 < value < 1 else plain(value)
 
 
-def share_error(share: float, trials: int) -> float:
-    """Of a share of trials that is summed from the results' own."""
-    return math.sqrt(max(share * (1 - share), 0.0) / trials)
+def share(value: float, trials: int) -> str:
+    """Of so many trials, without its error."""
+    return percent(value, share_error(value, trials))

@@ -7,6 +7,8 @@ from typing import NamedTuple
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
+from trialdesign.report import glossary
+
 
 class Section(NamedTuple):
     anchor: str
@@ -21,9 +23,16 @@ def section(name: str, title: str, context: Mapping[str, object]) -> Section:
 
 
 def page(title: str, subtitle: str, opening: Section, sections: Iterable[Section | None]) -> str:
-    """`opening` answers the question, on the first screen. A section that does not apply is None."""
-    template = _environment().get_template("page.html")
-    return template.render(title=title, subtitle=subtitle, opening=opening, sections=list(filter(None, sections)))
+    """`opening` answers the question, on the first screen. A section that does not apply is None.
+
+    A glossary of the terms that the page uses goes before the last section, which is its record.
+    """
+    shown = list(filter(None, sections))
+    if terms := glossary.used_in("".join(each.body for each in (opening, *shown))):
+        shown.insert(len(shown) - 1, section("glossary", "Glossary", {"terms": terms}))
+    return (
+        _environment().get_template("page.html").render(title=title, subtitle=subtitle, opening=opening, sections=shown)
+    )
 
 
 @cache
@@ -35,5 +44,6 @@ def _environment() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
+    environment.globals["glossary"] = glossary
     environment.globals["show"] = environment.get_template("macros.html").module
     return environment

@@ -6,6 +6,7 @@ from trialdesign.protocol.evidence import LINKS
 from trialdesign.protocol.words.text import counted
 from trialdesign.protocol.world import Outcome
 from trialdesign.report import numbers
+from trialdesign.report.tables import Table
 from trialdesign.study.priors import Forest, PriorSummary, ess_unit
 
 
@@ -29,6 +30,11 @@ def figures(summary: PriorSummary) -> list[str]:
         interval = f"{located(summary.lower, width)} to {located(summary.upper, width)}"
     sizes = [numbers.MISSING if size is None else numbers.plain(size, 3) for size in (summary.ess, summary.moment_ess)]
     return [located(summary.mean, width), located(summary.sd, 0.0), interval, *sizes]
+
+
+def table(summaries: dict[str, PriorSummary], outcome: Outcome) -> Table:
+    rows = [[arms, *figures(summary)] for arms, summary in summaries.items()]
+    return Table("What each prior is worth", headings(outcome), rows, note=explanation(outcome))
 
 
 def located(value: float | None, width: float) -> str:

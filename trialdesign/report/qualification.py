@@ -4,9 +4,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from trialdesign.protocol.words.text import counted
-from trialdesign.report import numbers
-from trialdesign.report.page import page
-from trialdesign.report.planning.account import Answer, Block, blocks_section
+from trialdesign.report import numbers, phrases
+from trialdesign.report.blocks import Answer, Block, blocks_page
 from trialdesign.report.tables import Table
 from trialdesign.study.qualification.figures import SEED, STANDARD_ERRORS, TRIALS
 from trialdesign.study.qualification.running import Qualification
@@ -41,15 +40,12 @@ def answer(result: Qualification) -> Answer:
 
 
 def qualification_page(result: Qualification) -> str:
-    found = answer(result)
-    versions = ", ".join(f"{name} {version}" for name, version in result.versions.items())
+    versions = phrases.versions(result.versions)
     parts: dict[str, list[Block]] = {"Software and method": [f"Versions: {versions}, on {result.platform}.", *METHOD]}
     for kind, own in result.cases.groupby("kind", sort=False):
         parts[kind] = [block for case in own.itertuples() for block in _case_blocks(result, case)]
-    sections = (blocks_section(f"part-{place}", *part) for place, part in enumerate(parts.items(), 1))
     subtitle = f"trialdesign {result.versions['trialdesign']}, run on {result.time:%Y-%m-%d at %H:%M} UTC"
-    opening = blocks_section("answer", "The answer", [found.table], found)
-    return page("Qualification of this installation", subtitle, opening, sections)
+    return blocks_page("Qualification of this installation", subtitle, answer(result), None, parts)
 
 
 def _failure(result: Qualification, case: Row) -> str:

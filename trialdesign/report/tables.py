@@ -1,10 +1,14 @@
 """Tables as plain text in rows, for the `table` macro."""
 
+import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
 from trialdesign.report.numbers import MISSING
+
+PHONE_CHARACTERS, PHONE_COLUMNS = 48, 7  # that fit across a phone
+SHORTEST_LINE = 12  # characters to which words may wrap
 
 
 @dataclass(frozen=True)
@@ -14,7 +18,7 @@ class Table:
     rows: Sequence[Sequence[str]]
     labels: int = 1  # leading columns of words; the rest hold numbers
     note: str = ""
-    spans: Sequence[tuple[str, int]] = ()  # headings above `head`, each over so many columns of numbers
+    pairs: Sequence[str] = ()  # headings above `head`, each over two columns of numbers
 
     def __bool__(self) -> bool:
         return bool(self.rows) and len(self.head) > self.labels
@@ -25,6 +29,20 @@ class Table:
         if self.labels == 1:
             return [[row] for row in self.rows]
         return [list(rows) for _, rows in groupby(self.rows, key=lambda row: row[0])]
+
+    @property
+    def phone_columns(self) -> int:
+        """0 if it fits a phone as it is. Otherwise labels go above their numbers, which take so many columns."""
+        width = 0
+        for place, (heading, *cells) in enumerate(zip(self.head, *self.rows, strict=True)):
+            longest = max(map(len, cells))
+            if place < self.labels:
+                longest = max([min(longest, SHORTEST_LINE), *map(len, " ".join(cells).split())])
+            width += 2 + max([longest, *map(len, heading.split())])
+        if width <= PHONE_CHARACTERS:
+            return 0
+        figures = len(self.head) - self.labels
+        return len(self.pairs) or math.ceil(figures / math.ceil(figures / PHONE_COLUMNS))
 
 
 def trimmed(caption: str, head: Sequence[str], rows: Iterable[Sequence[str]], labels: int, note: str = "") -> Table:

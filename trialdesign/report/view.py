@@ -1,23 +1,19 @@
-"""Results as the sections see them: labels, colours, look-ups, and which part to show where all is too much."""
+"""Results as the sections see them: labels, colours, look-ups, and the scenarios to feature."""
 
-from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cache, cached_property
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import pandas as pd
 
 from trialdesign.protocol.design import Design
-from trialdesign.protocol.problems import listed
 from trialdesign.protocol.truth import is_drawn, true_values
-from trialdesign.protocol.words.text import unit
-from trialdesign.report import numbers, palette
+from trialdesign.report import numbers, palette, phrases
 from trialdesign.report.palette import Style
+from trialdesign.report.subsets import spread, subset_note
 from trialdesign.report.tables import Table, trimmed
 from trialdesign.study.results import Results
 from trialdesign.study.thresholds import null_scenarios
-
-Item = TypeVar("Item")
 
 PANELS = 4  # scenarios in a figure
 TABLE_ROWS = 60  # of a table of details; the CSV file has everything
@@ -26,32 +22,6 @@ TABLE_ROWS = 60  # of a table of details; the CSV file has everything
 class Estimate(NamedTuple):
     value: float
     mcse: float
-
-
-def spread(items: Sequence[Item], most: int) -> list[Item]:
-    """At most so many, evenly spaced from the first to the last."""
-    if len(items) <= most:
-        return list(items)
-    return [items[round(step * (len(items) - 1) / (most - 1)) if most > 1 else -1] for step in range(most)]
-
-
-def some_of(items: Iterable[str], most: int = 4) -> str:
-    """As "a, b and c", or "a, b, c and 7 more"."""
-    words = list(items)
-    if len(words) > most:
-        words[most - 1 :] = [f"{len(words) - most + 1:,} more"]
-    return listed(words) if words else ""
-
-
-def subset_note(shown: int, total: int, noun: str = "scenarios") -> str:
-    return f"Shows {shown:,} of the {total:,} {noun}." if shown < total else ""
-
-
-def distinct_labels(labels: Mapping[str, str | None]) -> dict[str, str]:
-    """Each name's label, or the name itself; both where two would read alike."""
-    shown = {name: label or name for name, label in labels.items()}
-    uses = Counter(shown.values())
-    return {name: label if uses[label] == 1 else f"{label} ({name})" for name, label in shown.items()}
 
 
 class View:
@@ -63,14 +33,12 @@ class View:
         coloured = [name for name in results.designs if name != "fixed"]
         styles = dict(zip(coloured, palette.DESIGNS, strict=False)) | {"fixed": palette.BENCHMARK}
         self.designs = {name: styles[name] for name in results.designs if name in styles}  # those shown in detail
-        self.scenarios = distinct_labels({name: scenario.label for name, scenario in results.scenarios.items()})
+        self.scenarios = phrases.labels(results.scenarios)
         self.nulls_of = cache(lambda design: null_scenarios(results.designs[design], results.protocol.scenarios))
         self.nulls = {name: each for name, each in self.nulls_of(self.lead).items() if name in results.scenarios}
         self.drawn = {name for name, each in results.scenarios.items() if any(map(is_drawn, each.truth.values()))}
-        self.arms = distinct_labels({name: arm.label for name, arm in self.design.arms.items()})
-        self.subgroups = list(
-            distinct_labels({name: each.label for name, each in self.design.subgroups.items()}).values()
-        )
+        self.arms = phrases.labels(self.design.arms)
+        self.subgroups = list(phrases.labels(self.design.subgroups).values())
         self._places = cache(lambda table: getattr(results, table).groupby(["design", "scenario"]).indices)
         self.metrics = cache(self._metrics)
 
@@ -142,10 +110,6 @@ class View:
         return trimmed(f"{caption}: {design}", ["Scenario", "Arm", *columns.values()], rows, 2, self.note(scenarios))
 
     @cached_property
-    def errors(self) -> pd.DataFrame:
-        return self.results.metrics[self.results.metrics.metric == "type_1_error"]
-
-    @cached_property
     def arm_styles(self) -> dict[str, Style]:
         """Where colours run out, they go first to the arms that are best in a featured scenario."""
         design, best = self.design, []
@@ -169,14 +133,5 @@ class View:
     def headings(self) -> dict[str, str]:
         """Of the metrics that designs are compared on."""
         kinds = {"Assurance" if name in self.drawn else "Power" for name in self.scenarios if name not in self.nulls}
-        headings = {
-            "power": "Power or assurance" if len(kinds) > 1 else next(iter(kinds), "Power"),
-            "sample_size": "Expected sample size",
-            "duration": f"Duration ({self.time_units})",
-        }
-        return headings | ({"patients_on_inferior": "Patients on inferior arms"} if len(self.arms) > 1 else {})
-
-    @property
-    def time_units(self) -> str:
-        name = unit(self.design)
-        return f"{name}s" if len(name) > 2 else name
+        power = "Power or assurance" if len(kinds) > 1 else next(iter(kinds), "Power")
+        return {"power": power} | phrases.cost_headings(self.design)

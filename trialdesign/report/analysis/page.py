@@ -1,34 +1,33 @@
 """The committee's report: the recommendation first, and then what it rests on."""
 
-import shlex
-
 import numpy as np
 import pandas as pd
 from markupsafe import Markup
 
 from trialdesign.protocol import describe
-from trialdesign.report import charts, numbers, palette
+from trialdesign.report import charts, numbers, palette, phrases
 from trialdesign.report.analysis import tables
 from trialdesign.report.page import page, section
 from trialdesign.report.palette import Style
-from trialdesign.report.sections.check import comparisons_table, diagnostics_table
-from trialdesign.report.view import subset_note
+from trialdesign.report.solver_check import comparisons_table, diagnostics_table
+from trialdesign.report.subsets import subset_note
 from trialdesign.study.monitoring.results import Analysis
 
 TONES = {"efficacy": "good", "expected_success": "good", "harm": "bad", "futility": "bad", "between_looks": "open"}
+PANEL_TITLES = {"parameter": "Each arm", "effect": "Against the control"}
 PANELS = 6  # subgroups
 
 
 def analysis_page(analysis: Analysis) -> str:
     design, made, check = analysis.design, analysis.provenance, analysis.check
-    file = analysis.protocol.path.name if analysis.protocol.path else "protocol.toml"
     context = {
         "analysis": analysis,
         "tables": tables,
         "tone": TONES.get(analysis.decision, "none"),
         "figure": _densities(analysis),
-        "paragraphs": describe(analysis.protocol, design),
-        "command": shlex.join(["trialdesign", "analyze", file, made.file, *made.options]),
+        "paragraphs": [each for each in describe(analysis.protocol, design) if each.heading != "Simulation"],
+        "command": phrases.command("analyze", [phrases.file_name(analysis.protocol), made.file, *made.options]),
+        "versions": phrases.versions(made.versions),
         "diagnostics": check and diagnostics_table(check),
         "comparisons": check and comparisons_table(check, {}),
         "gap": check and numbers.plain(check.log_density_gap, 1),
@@ -62,9 +61,7 @@ def _densities(analysis: Analysis) -> charts.Figure:
         for quantity, title in titles.items():
             own = curves[(curves.quantity == quantity) & curves.arm.isin(cells)]
             if len(own):
-                heading = ("Each arm" if quantity == "parameter" else "Against the control") + f": {subgroup}" * bool(
-                    subgroup
-                )
+                heading = ": ".join(filter(None, [PANEL_TITLES[quantity], subgroup]))
                 panels.append(charts.Panel(heading, _chart(own, cells, tables.capital(title), quantity == "effect")))
     drawn = {cell.arm for cell in design.cells if cell.name in set(curves.arm)}
     legend = {arm: styles[arm] for arm in design.arms if arm in styles and arm in drawn}

@@ -3,15 +3,15 @@
 import math
 from typing import Any
 
-import pandas as pd
-
 from trialdesign.protocol.design import Design
 from trialdesign.protocol.words.priors import PARAMETERS
 from trialdesign.protocol.words.text import unit
 from trialdesign.report import numbers
 from trialdesign.report.numbers import MISSING
+from trialdesign.report.phrases import ESTIMATORS, RATIOS
 from trialdesign.report.tables import Table, trimmed
 from trialdesign.study.monitoring.results import Analysis
+from trialdesign.study.precision import share_error
 
 STATUSES = {
     "waiting": "Not yet open",
@@ -21,13 +21,6 @@ STATUSES = {
     "futility": "Futile",
     "undecided": "No claim",
 }
-ESTIMATORS = {
-    "posterior": "Posterior",
-    "unweighted": "Unweighted",
-    "ipw": "Inverse-probability weighted",
-    "doubly_robust": "Doubly robust",
-}
-RATIOS = {"count": "rate ratio", "time_to_event": "hazard ratio", "ordinal": "odds ratio"}
 PAST_LOOKS = 40
 
 
@@ -148,7 +141,7 @@ def success(analysis: Analysis, value: float) -> str:
         return probability(value)
     if value in (0, 1):
         return f"{value * draws:,.0f} of {draws:,} draws"
-    return numbers.with_error(value, numbers.share_error(value, draws))
+    return numbers.with_error(value, share_error(value, draws))
 
 
 def _beside(value: float, bound: float) -> str:
@@ -256,42 +249,3 @@ def trend(analysis: Analysis) -> Table:
         ]
     what = "mean category" if analysis.design.outcome.type == "ordinal" else parameter_name(analysis.design)
     return Table("Outcomes over the order of entry", ["Pattern", f"Change in {what}", "Two-sided p-value"], rows)
-
-
-def boundaries(design: Design, table: pd.DataFrame) -> list[Table]:
-    """One table for a single arm; for two, one for each analysis."""
-    first, judged = design.control or next(iter(design.arms)), design.experimental[-1]
-    single = len(design.arms) == 1
-    tables = []
-    for _, part in [(0, table)] if single else table.groupby("analysis"):
-        calls, rows = sorted(set(part.decision)), []
-        for _, own in part.groupby("analysis" if single else "first_responses"):
-            lead = own.iloc[0]
-            start = (
-                [_analysis_name(design, lead.analysis), f"{lead.outcomes:,}"]
-                if single
-                else [f"{lead.first_responses:,.0f}"]
-            )
-            runs = [", ".join(_run(row) for row in own[own.decision == call].itertuples()) for call in calls]
-            rows.append([*start, *(run or MISSING for run in runs)])
-        if single:
-            caption, head = f"Responses on {judged} at which a rule fires", ["Analysis", "Outcomes"]
-        else:
-            sizes = f"{lead.first_outcomes:,.0f} outcomes on {first} and {lead.outcomes:,} on {judged}"
-            caption = (
-                f"{_analysis_name(design, lead.analysis)}, with {sizes}: responses on {judged} at which a rule fires"
-            )
-            head = [f"Responses on {first}"]
-        tables.append(Table(caption, [*head, *map(capital, calls)], rows))
-    return tables
-
-
-def _analysis_name(design: Design, number: int) -> str:
-    return "Final" if number == design.analyses else f"Look {number}"
-
-
-def _run(row: Any) -> str:
-    least, most = row.least_responses, row.most_responses
-    if least == most:
-        return str(least)
-    return f"{most} or fewer" if least == 0 else f"{least} or more" if most == row.outcomes else f"{least} to {most}"

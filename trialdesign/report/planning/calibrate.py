@@ -6,24 +6,19 @@ import pandas as pd
 
 from trialdesign.protocol.words.text import counted, percent
 from trialdesign.report import charts, numbers, palette
-from trialdesign.report.planning.account import (
-    ERROR_NOTE,
-    Account,
-    Answer,
-    Code,
-    Sections,
-    alpha_of,
+from trialdesign.report.blocks import Answer, Code, Sections, Tone
+from trialdesign.report.phrases import ERROR_NOTE, alpha_of, labels, options
+from trialdesign.report.planning.account import Account
+from trialdesign.report.planning.parts import (
     bounds_table,
     error_text,
-    labels,
+    headings,
     metric_table,
-    options,
     partial_null_warning,
     scenarios_told,
 )
+from trialdesign.report.subsets import some_of, spread
 from trialdesign.report.tables import Table
-from trialdesign.report.verdict import Tone
-from trialdesign.report.view import some_of, spread
 from trialdesign.study.planning.calibration import Calibration
 from trialdesign.study.thresholds import CONFIDENCE
 
@@ -43,10 +38,11 @@ def account(result: Calibration) -> Account:
     effects = result.effects.assign(scenario=result.effects.scenario.map(names))
     effects = effects.sort_values("scenario", key=lambda column: column.map(list(names.values()).index), kind="stable")
     keys = {"scenario": "Scenario", "design": "Design", "bounds": "Bounds"}
+    columns = headings(result.source.designs["proposed"])
     rewritten = result.protocol.text != result.source.text
     sections: Sections = {
         "The confirmation": [_confirmation(result, names)],
-        "What the change costs": [metric_table("Where there is a real effect", effects, keys)],
+        "What the change costs": [metric_table("Where there is a real effect", effects, keys, columns)],
         "Method": METHOD,
         "Scenarios": scenarios_told(result.source, result.source.scenarios),
         "The calibrated protocol": [Code(result.protocol.text) if rewritten else None],
@@ -93,15 +89,15 @@ def _design_sentences(result: Calibration, name: str, names: dict[str, str]) -> 
             "the prior or raise alpha."
         )
         return
-    worst = _worst(result, name)
+    worst, alpha = _worst(result, name), result.source.designs[name].trial.alpha
     yield (
-        f"{name}: on {counted(int(worst.trials), 'fresh trial')}, type I error is {error_text(worst)} in "
+        f"{name}: on {counted(int(worst.trials), 'fresh trial')}, type I error is {error_text(worst, alpha)} in "
         f"“{names[worst.scenario]}”{', the worst null scenario' * (confirmed.scenario.nunique() > 1)}"
         f"{', with futility ignored' * (worst.futility == 'ignored')}."
     )
-    if worst.type_1_error > result.source.designs[name].trial.alpha:
+    if worst.type_1_error > alpha:
         yield "That is within Monte Carlo error of alpha; so few trials cannot confirm the search."
-    elif worst.upper > result.source.designs[name].trial.alpha:
+    elif worst.upper > alpha:
         searched = counted(result.searches[name].error.trials, "other trial")
         yield f"The confidence comes from the search, on {searched}; this interval is only a check on it."
     if worst["round"] > 1:
@@ -135,7 +131,11 @@ def _confirmation(result: Calibration, names: dict[str, str]) -> Table:
     searched = some_of(f"{found.error.trials:,} for {name}" for name, found in result.searches.items())
     note = f"{ERROR_NOTE} The search used other trials: {searched}, in the worst null scenario."
     return Table(
-        "Type I error on fresh trials", ["Design", "Scenario", "Futility", "Round", "Trials", "Error"], rows, 3, note
+        "Type I error on fresh trials",
+        ["Design", "Scenario", "Futility", "Round", "Trials", "Type I error"],
+        rows,
+        3,
+        note,
     )
 
 
@@ -154,8 +154,9 @@ def _figure(result: Calibration, names: dict[str, str]) -> charts.Figure:
         ]
         span = [found.shift, *(at for curve in curves.values() for at, _ in curve)]
         series += [charts.level(alpha, span), charts.Series(palette.NEUTRAL, [found.shift] * 2, [0, alpha])]
-        x = charts.Axis("Change of bounds (0: as stated; above: stricter)")
+        x = charts.Axis("Shift of the bounds; higher is stricter")
         panels.append(charts.Panel(name, charts.lines(series, x, charts.Axis("Type I error", (0, 3 * alpha), "share"))))
     legend = {names[null]: style for null, style in styles.items()}
-    legend |= {"alpha": palette.REFERENCE, "the bounds chosen": palette.NEUTRAL}
-    return charts.Figure("Type I error as the bounds move", panels, legend, charts.BANDS)
+    legend |= {"Alpha": palette.REFERENCE, "The bounds chosen": palette.NEUTRAL}
+    note = f"At 0 the bounds are as stated. {charts.BANDS}"
+    return charts.Figure("Type I error as the bounds move", panels, legend, note)

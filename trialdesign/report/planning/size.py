@@ -4,22 +4,17 @@ from collections.abc import Iterator
 
 from trialdesign.protocol.words.text import abridged, counted, percent
 from trialdesign.report import charts, numbers, palette
-from trialdesign.report.planning.account import (
-    ERROR_NOTE,
-    Account,
-    Answer,
-    Code,
-    Sections,
-    alpha_of,
+from trialdesign.report.blocks import Answer, Code, Sections
+from trialdesign.report.phrases import ERROR_NOTE, alpha_of, labels, options
+from trialdesign.report.planning.account import Account
+from trialdesign.report.planning.parts import (
     bounds_table,
-    labels,
+    headings,
     metric_table,
-    options,
     scenarios_told,
-    share,
 )
+from trialdesign.report.subsets import some_of
 from trialdesign.report.tables import Table
-from trialdesign.report.view import some_of
 from trialdesign.study.planning.sizing import Sizing
 from trialdesign.study.planning.variants import written_designs
 
@@ -56,14 +51,15 @@ def _answer(result: Sizing, names: dict[str, str]) -> Answer:
         last = worst.iloc[-1]
         sentence = (
             f"At {last.max_patients:,} patients, the largest size that could be tried, the power of {result.design} is "
-            f"{share(last.power, last.trials)}. Futility rules, a margin, a drawn truth or too few events can cap "
-            "power at any size; otherwise, raise --limit."
+            f"{numbers.share(last.power, last.trials)}. Futility rules, a margin, a drawn truth or too few events "
+            "can cap power at any size; otherwise, raise --limit."
         )
         return Answer("bad", f"No size reaches {target} power in {where}", [sentence], _tried(result, names))
     whole = result.metrics[result.metrics.arm == ""]
     caption = f"{result.design} with at most {counted(result.max_patients, 'patient')}"
     note = "Futility is followed. These trials took no part in calibration, so their error can pass alpha by chance."
-    table = metric_table(caption, whole.assign(scenario=whole.scenario.map(names)), {"scenario": "Scenario"}, note)
+    named, design = whole.assign(scenario=whole.scenario.map(names)), result.source.designs[result.design]
+    table = metric_table(caption, named, {"scenario": "Scenario"}, headings(design), note)
     headline = f"{counted(result.max_patients, 'patient')} give {target} power in {where}"
     sentences = (" ".join(_sentences(result)), " ".join(_design(result)))
     return Answer("good", headline, [each for each in sentences if each], table)
@@ -131,5 +127,5 @@ def _figure(result: Sizing, names: dict[str, str]) -> charts.Figure:
             series.append(charts.level(result.target, part.max_patients))
             axes = charts.Axis("Patients at most", kind="count"), charts.Axis("Power", kind="share")
             panels.append(charts.Panel(title, charts.lines(series, *axes, points=True)))
-    legend = {names[name]: style for name, style in styles.items()} | {"target": palette.REFERENCE}
+    legend = {names[name]: style for name, style in styles.items()} | {"Target": palette.REFERENCE}
     return charts.Figure("Power by size, with the bounds calibrated at each", panels, legend, charts.BANDS)

@@ -1,24 +1,21 @@
 """What could break the design?"""
 
+import math
 from collections.abc import Iterator
 
 import pandas as pd
 
 from trialdesign.protocol.words.text import counted, percent
 from trialdesign.report import charts, numbers, palette
-from trialdesign.report.planning.account import (
-    ERROR_NOTE,
-    Account,
-    Answer,
-    Sections,
-    alpha_of,
+from trialdesign.report.blocks import TONES, Answer, Sections
+from trialdesign.report.phrases import ERROR_NOTE, alpha_of, labels, options
+from trialdesign.report.planning.account import Account
+from trialdesign.report.planning.parts import (
+    MOST_ROWS,
     error_text,
-    labels,
-    options,
 )
+from trialdesign.report.subsets import some_of, subset_note
 from trialdesign.report.tables import Table
-from trialdesign.report.verdict import TONES
-from trialdesign.report.view import some_of
 from trialdesign.study.planning.shifting import quantity_of
 from trialdesign.study.planning.stressing import Stress
 from trialdesign.study.thresholds import CONFIDENCE
@@ -34,6 +31,8 @@ FAMILIES = {
     "spread": "Variability",
     "protocol": "The protocol's scenarios",
 }
+LOOSE = "; that is too loose to be of use, and more --points would tighten it"
+LOOSENESS = 4  # times the highest error simulated along the range, or alpha
 METHOD = (
     "Each scenario is one change away from the planned null, in which every arm lies exactly on the boundary of a "
     "false claim. The design keeps its stated bounds, and non-binding futility is ignored. The highest of many "
@@ -78,7 +77,7 @@ def _sentences(result: Stress) -> Iterator[str]:
     worst = result.worst
     yield (
         f"The worst of {len(result.scenarios):,} scenarios is “{worst.label}” ({FAMILIES[worst.family].lower()}): "
-        f"{error_text(worst)} when run again on {counted(int(worst.trials), 'fresh trial')}"
+        f"{error_text(worst, result.design.trial.alpha)} when run again on {counted(int(worst.trials), 'fresh trial')}"
         f"{', with futility ignored' * (worst.futility == 'ignored')}."
     )
     if result.status == "needs more trials":
@@ -91,25 +90,35 @@ def _sentences(result: Stress) -> Iterator[str]:
         yield (
             f"For any true {quantity} from {low} to {high}, with every arm on the null and all "
             f"else as planned, the error is at most {_rounded_up(bound)} with {percent(CONFIDENCE)} confidence "
-            "(the tilt bound)."
+            f"(the tilt bound){LOOSE * _is_loose(result)}."
         )
     if result.status == "exceeds" and worst.is_null and worst.family not in ("planned", "protocol"):
         yield "--write adds the worst null of each kind to the protocol. Keep the plausible ones, then calibrate."
 
 
+def _is_loose(result: Stress) -> bool:
+    along = result.errors.type_1_error[result.errors.family == "control"]
+    return bool(result.tiles.bound.max() > LOOSENESS * max(along.max(), result.design.trial.alpha))
+
+
 def _rounded_up(bound: float) -> str:
-    return f"{numbers.fixed(-(-1000 * bound // 1) / 10, 1)}%"
+    return f"{numbers.fixed(math.ceil(1000 * bound) / 10, 1)}%"
 
 
 def _error(row: pd.Series) -> str:
     return numbers.with_error(row.type_1_error, row.mcse, True)
 
 
+def _highest(rows: pd.DataFrame, most: int = MOST_ROWS) -> pd.DataFrame:
+    """In their own order."""
+    return rows[rows.index.isin(rows.type_1_error.nlargest(most).index)]
+
+
 def _table(caption: str, rows: pd.DataFrame) -> Table:
-    body = [[FAMILIES[row.family], row.label, _error(row)] for row in rows.itertuples()]
-    return Table(
-        caption, ["Kind", "Scenario", "Type I error"], body, 2, f"{rows.trials.max():,} trials each. {ERROR_NOTE}"
-    )
+    body = [[FAMILIES[row.family], row.label, _error(row)] for row in _highest(rows).itertuples()]
+    some = subset_note(len(body), len(rows), "scenarios, those with the highest errors")
+    note = f"{rows.trials.max():,} trials each. {ERROR_NOTE} {some}"
+    return Table(caption, ["Kind", "Scenario", "Type I error"], body, 2, note)
 
 
 def _reruns(result: Stress) -> Table:
@@ -125,34 +134,30 @@ def _range(result: Stress, rows: pd.DataFrame) -> Table:
     bounds = dict(zip(result.tiles.scenario, map(_rounded_up, result.tiles.bound), strict=True))
     body = [
         [numbers.plain(row.control_value), _error(row), *[bounds.get(row.scenario, "")] * bool(bounds)]
-        for row in rows.itertuples()
+        for row in _highest(rows).itertuples()
     ]
-    return Table(
-        "Every arm on the null",
-        [quantity_of(result.design), "Type I error", *["Tilt bound"] * bool(bounds)],
-        body,
-        1,
-        ERROR_NOTE,
-    )
+    head = [quantity_of(result.design), "Type I error", *["Tilt bound"] * bool(bounds)]
+    note = f"{ERROR_NOTE} {subset_note(len(body), len(rows), 'points, those with the highest errors')}"
+    return Table("Every arm on the null", head, body, 1, note)
 
 
 def _figure(result: Stress, mapped: pd.DataFrame, worst: pd.DataFrame) -> charts.Figure:
     alpha, style, panels = result.design.trial.alpha, palette.DESIGNS[0], []
-    legend = {"simulated": style, "alpha": palette.REFERENCE}
+    legend = {"Simulated": style, "Alpha": palette.REFERENCE}
     if len(along := mapped[mapped.family == "control"]):
         series = [
             charts.Series(style, along.control_value, along.type_1_error, along.mcse),
             charts.level(alpha, along.control_value),
         ]
-        if len(tiles := result.tiles):
-            legend["tilt bound"] = palette.BENCHMARK
+        if len(tiles := result.tiles) and not _is_loose(result):
+            legend["Tilt bound"] = palette.BENCHMARK
             series.append(
                 charts.Series(palette.BENCHMARK, tiles[["low", "high"]].to_numpy().ravel(), tiles.bound.repeat(2))
             )
         axes = charts.Axis(quantity_of(result.design)), charts.Axis("Type I error", charts.reach(series), "share")
         panels.append(charts.Panel("Every arm on the null", charts.lines(series, *axes)))
     for family in [each for each in worst.family if each not in ("control", "planned")][:3]:
-        rows = mapped[mapped.family == family].nlargest(6, "type_1_error").sort_index()
+        rows = _highest(mapped[mapped.family == family], 6)
         series = [charts.Series(style, range(len(rows)), rows.type_1_error, rows.mcse)]
         axis = charts.Axis("Type I error", charts.reach([*series, charts.level(alpha, [0])]), "share")
         panels.append(charts.Panel(FAMILIES[family], charts.dots(series, list(rows.label), axis, alpha)))

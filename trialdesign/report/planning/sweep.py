@@ -1,51 +1,51 @@
 """What does a setting change?"""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import pandas as pd
+from markupsafe import Markup
 
 from trialdesign.protocol.problems import listed
 from trialdesign.protocol.settings import read_key
 from trialdesign.protocol.words.text import counted, number
 from trialdesign.report import charts, numbers, palette
-from trialdesign.report.planning.account import (
-    HEADINGS,
-    Account,
-    Answer,
-    Sections,
-    labels,
+from trialdesign.report.blocks import Answer, Sections, Tone
+from trialdesign.report.phrases import labels, options
+from trialdesign.report.planning.account import Account
+from trialdesign.report.planning.parts import (
+    headings,
     metric_table,
-    options,
 )
-from trialdesign.report.verdict import Tone
-from trialdesign.report.view import spread, subset_note
+from trialdesign.report.subsets import spread, subset_note
+from trialdesign.report.tables import Table
 from trialdesign.study.planning.sweeping import Sweep
 
-MOST_SCENARIOS = 8
+Parts = dict[palette.Style, pd.DataFrame]  # the rows of each line
+
+MOST_SCENARIOS, MOST_FIGURES = 8, 3  # after the first screen
 
 
 def account(result: Sweep) -> Account:
     names = {name: name for name in result.metrics.scenario} | labels(result.selection.scenarios)
-    whole = result.metrics[(result.metrics.arm == "") & result.metrics.metric.isin(list(HEADINGS))]
-    focus = _focus(result, whole)
-    worst = result.verdicts.rename(columns={"type_1_error": "estimate"}).assign(metric="type_1_error")
-    worst = worst.assign(mcse=(worst.upper - worst.lower) / (2 * numbers.Z))
+    whole = result.metrics[(result.metrics.arm == "") & result.metrics.metric.isin(list(_headings(result)))]
+    focus, keys = _focus(result, whole), [*result.grid, "design", "scenario", "metric"]
+    worst = result.verdicts[keys].merge(result.metrics, on=keys) if len(result.verdicts) else whole[:0]
+    worst = worst.assign(metric="type_1_error")
     own = whole[(whole.scenario == focus) & ((whole.metric != "type_1_error") | worst.empty)]
     first = pd.concat([part for part in (worst, own) if len(part)])
     note = "Type I error is the worst over the null scenarios, with futility followed or ignored." * (not worst.empty)
-    table = metric_table(f"In “{names[focus]}”", _worded(result, first), _keys(result), note)
     shown = spread(list(dict.fromkeys(whole.scenario)), MOST_SCENARIOS)
+    rows = {name: whole[whole.scenario == name] for name in shown}
+    charted = spread([name for name in shown if name != focus], MOST_FIGURES)
     sections: Sections = {
-        "Each scenario": [
-            *(_figure(result, whole[whole.scenario == name], names[name]) for name in shown),
+        "Other scenarios": [_figure(result, rows[name], f"“{names[name]}”") for name in charted],
+        "Each point": [
+            *(_table(result, rows[name], names[name]) for name in shown),
             subset_note(len(shown), whole.scenario.nunique()),
         ],
-        "Each point": [
-            metric_table(names[name], _worded(result, whole[whole.scenario == name]), _keys(result)) for name in shown
-        ],
     }
-    answer = Answer(*_verdict(result, own, names[focus]), table)
+    answer = Answer(*_verdict(result, own, names[focus]), _table(result, first, names[focus], note))
     caption = f"“{names[focus]}”{', and the worst null scenario for type I error' * (not worst.empty)}"
     return Account("sweep", [result.source], _options(result), answer, _figure(result, first, caption), sections)
 
@@ -77,11 +77,16 @@ def _keys(result: Sweep) -> dict[str, str]:
     return ({"design": "Design"} if len(result.selection.designs) > 1 else {}) | {key: key for key in result.grid}
 
 
-def _worded(result: Sweep, rows: pd.DataFrame) -> pd.DataFrame:
+def _headings(result: Sweep) -> dict[str, str]:
+    return headings(next(iter(result.selection.designs.values())))
+
+
+def _table(result: Sweep, rows: pd.DataFrame, scenario: str, note: str = "") -> Table:
     """Design by design."""
     order = {name: place for place, name in enumerate(dict.fromkeys(result.metrics.design))}
     rows = rows.sort_values("design", key=lambda column: column.map(order), kind="stable")
-    return rows.assign(**{key: rows[key].map(_text) for key in result.grid})
+    rows = rows.assign(**{key: rows[key].map(_text) for key in result.grid})
+    return metric_table(f"In “{scenario}”", rows, _keys(result), _headings(result), note)
 
 
 def _place(result: Sweep, row: pd.Series) -> str:
@@ -90,19 +95,16 @@ def _place(result: Sweep, row: pd.Series) -> str:
 
 
 def _verdict(result: Sweep, own: pd.DataFrame, scenario: str) -> tuple[Tone, str, list[str]]:
-    metric = "power" if (own.metric == "power").any() else "sample_size"
-    if (
-        metric != "power"
-        and (own.metric == "patients_on_inferior").any()
-        and own[own.metric == metric].estimate.nunique() == 1
-    ):
-        metric = "patients_on_inferior"
+    varying = [
+        each for each in ("sample_size", "patients_on_inferior") if own.estimate[own.metric == each].nunique() > 1
+    ]
+    metric = "power" if (own.metric == "power").any() else next(iter(varying), "sample_size")
     rows = own[own.metric == metric]
     low, high = rows.loc[rows.estimate.idxmin()], rows.loc[rows.estimate.idxmax()]
     show = numbers.percent if metric == "power" else numbers.estimate
     ends = list(dict.fromkeys(show(row.estimate, row.mcse) for row in (low, high)))
     course = f"runs from {ends[0]} to {ends[1]}" if len(ends) > 1 else f"stays at {ends[0]}"
-    noun = "The number on inferior arms" if metric == "patients_on_inferior" else HEADINGS[metric]
+    noun = "The number on inferior arms" if metric == "patients_on_inferior" else _headings(result)[metric]
     sentences = [f"It is lowest at {_place(result, low)} and highest at {_place(result, high)}."] * (len(ends) > 1)
     sentences.append(" ".join(_errors(result)))
     if result.left_out:
@@ -133,32 +135,37 @@ def _figure(result: Sweep, rows: pd.DataFrame, caption: str) -> charts.Figure:
     others = [key for key in _keys(result) if key != across]
     line = [
         ", ".join(row[key] if key == "design" else f"{key} = {_text(row[key])}" for key in others)
-        for _, row in rows.iterrows()
+        for row in rows.to_dict("records")
     ]
-    rows = rows.assign(line=line)
-    lines = list(dict.fromkeys(line))
+    rows, lines = rows.assign(line=line), list(dict.fromkeys(line))
     styles = dict(zip(spread(lines, len(palette.DESIGNS)), palette.DESIGNS, strict=False))
-    values, panels = result.grid[across], []
-    for metric, heading in HEADINGS.items():
-        parts = {name: rows[(rows.metric == metric) & (rows.line == name)] for name in styles}
-        if not any(part.estimate.any() for part in parts.values()):
-            continue
-        axis = charts.Axis(heading, kind="share") if numbers.is_probability(metric) else charts.Axis(heading)
-        if numeric[across]:
-            ordered = {name: part.sort_values(across) for name, part in parts.items()}
-            series = [
-                charts.Series(styles[name], part[across], part.estimate, part.mcse) for name, part in ordered.items()
-            ]
-            if metric == "type_1_error" and result.verdicts.alpha.nunique() == 1:
-                series.append(charts.level(result.verdicts.alpha.iloc[0], values))
-            chart = charts.lines(series, charts.Axis("Value of the setting"), axis, points=True)
-        else:
-            series = [
-                charts.Series(styles[name], part[across].map(values.index), part.estimate, part.mcse)
-                for name, part in parts.items()
-            ]
-            chart = charts.dots(series, [_text(value) for value in values], axis)
-        panels.append(charts.Panel(heading, chart))
-    note = "Bands and whiskers are 95% Monte Carlo intervals; a dotted level line is alpha. "
-    note += subset_note(len(styles), len(lines), "lines")
-    return charts.Figure(f"By {across}: {caption}", panels, styles if others else {}, note)
+    alpha = result.verdicts.alpha.iloc[0] if result.verdicts.alpha.nunique() == 1 else None
+    panels = []
+    for metric, heading in _headings(result).items():
+        own = rows[(rows.metric == metric) & rows.line.isin(list(styles))]
+        if own.estimate.nunique() > 1:
+            parts = {style: own[own.line == name] for name, style in styles.items()}
+            axis = charts.Axis(heading, kind="share" if numbers.is_probability(metric) else "number")
+            level = alpha if metric == "type_1_error" else None
+            chart = (_lines if numeric[across] else _dots)(parts, across, result.grid[across], axis, level)
+            panels.append(charts.Panel(heading, chart))
+    marked = alpha is not None and any(panel.title == "Type I error" for panel in panels)
+    notes = [charts.BANDS if numeric[across] else charts.WHISKERS, "The black dotted line is alpha." * marked]
+    note = " ".join([*notes, subset_note(len(styles), len(lines), "lines")])
+    legend = styles if others else {}
+    return charts.Figure(f"By {across}: {caption}", panels, legend, note, "line" if numeric[across] else "dot")
+
+
+def _lines(parts: Parts, key: str, values: Sequence[Any], axis: charts.Axis, level: float | None) -> Markup:
+    ordered = {style: part.sort_values(key) for style, part in parts.items()}
+    series = [charts.Series(style, part[key], part.estimate, part.mcse) for style, part in ordered.items()]
+    series += [] if level is None else [charts.level(level, values)]
+    whole = all(isinstance(value, int) for value in values)
+    return charts.lines(series, charts.Axis(key, kind="count" if whole else "number"), axis, points=True)
+
+
+def _dots(parts: Parts, key: str, values: Sequence[Any], axis: charts.Axis, level: float | None) -> Markup:
+    series = [
+        charts.Series(style, part[key].map(values.index), part.estimate, part.mcse) for style, part in parts.items()
+    ]
+    return charts.dots(series, [_text(value) for value in values], axis, level)

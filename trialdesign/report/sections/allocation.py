@@ -4,14 +4,16 @@ from trialdesign.protocol import Design
 from trialdesign.protocol.problems import listed
 from trialdesign.report import charts, palette
 from trialdesign.report.page import Section, section
-from trialdesign.report.view import PANELS, View, spread, subset_note
+from trialdesign.report.subsets import spread, subset_note
+from trialdesign.report.view import PANELS, View
 
 
 def build(view: View) -> Section | None:
     if len(view.arms) == 1:
         return None
     adaptive = view.designs_where(lambda design: design.allocation.rule != "fixed")
-    if not (adaptive or view.stopping_designs or view.design.is_platform):
+    arms_close = view.lead in view.stopping_designs and len(view.arms) > 2  # and the trial goes on
+    if not (adaptive or arms_close or view.design.is_platform):
         return None
     main, further = (adaptive or [view.lead])[0], adaptive[1:]
     groups = spread(range(len(view.subgroups) or 1), PANELS)

@@ -12,8 +12,9 @@ from trialdesign.protocol.rules import SECTIONS, Condition
 from trialdesign.protocol.words.text import number
 from trialdesign.report import numbers
 from trialdesign.report.page import Section, section
+from trialdesign.report.subsets import spread, subset_note
 from trialdesign.report.tables import Table, trimmed
-from trialdesign.report.view import View, spread, subset_note
+from trialdesign.report.view import View
 
 ANALYSES = 20
 TRIGGERS = {"outcomes": "Outcomes seen", "events": "Events seen", "enrolled": "Enrolled", "time": "Time"}

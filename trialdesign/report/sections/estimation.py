@@ -3,14 +3,14 @@
 from trialdesign.protocol import Design
 from trialdesign.protocol.words.priors import PARAMETERS
 from trialdesign.report.page import Section, section
+from trialdesign.report.phrases import RATIOS
 from trialdesign.report.view import View
 
-COLUMNS = {"bias": "Bias", "rmse": "Root mean squared error", "coverage": "Coverage of the 95% interval"}
-RATIOS = {"count": "rate ratio", "time_to_event": "hazard ratio", "ordinal": "odds ratio"}
+MEASURES = {"bias": "Bias", "rmse": "Root mean squared error", "coverage": "Coverage of the 95% interval"}
 
 
 def build(view: View) -> Section:
-    tables = {name: view.arm_table("Estimates", COLUMNS, name) for name in view.designs}
+    tables = {name: view.arm_table("Estimates", MEASURES, name) for name in view.designs}
     selected = None
     if len(view.design.experimental) > 1:
         columns = {"bias_selected": "Bias of the selected arm, in trials that select one"}

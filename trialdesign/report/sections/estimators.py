@@ -3,15 +3,15 @@
 import pandas as pd
 
 from trialdesign.report import numbers
-from trialdesign.report.analysis.tables import ESTIMATORS
 from trialdesign.report.page import Section, section
+from trialdesign.report.phrases import ESTIMATORS
+from trialdesign.report.sections.estimation import MEASURES
 from trialdesign.report.tables import Table
 from trialdesign.report.view import TABLE_ROWS, View
 
-MEASURES = {"bias": "Bias", "rmse": "Root mean squared error", "coverage": "Coverage of the 95% interval"}
 
-
-def build(view: View, estimators: pd.DataFrame) -> Section | None:
+def build(view: View) -> Section | None:
+    estimators = view.results.estimators
     if estimators.empty:
         return None
     tables = [_table(view, estimators, measure) for measure in MEASURES]

@@ -1,5 +1,6 @@
 """A few single trials, analysis by analysis."""
 
+import numpy as np
 import pandas as pd
 
 from trialdesign.plan.rules import lead_condition
@@ -10,8 +11,9 @@ from trialdesign.report import charts, numbers, palette
 from trialdesign.report.page import Section, section
 from trialdesign.report.sections.design import quantity_name
 from trialdesign.report.sections.stopping import ENDINGS
+from trialdesign.report.subsets import some_of, spread, subset_note
 from trialdesign.report.tables import Table, trimmed
-from trialdesign.report.view import TABLE_ROWS, View, some_of, spread, subset_note
+from trialdesign.report.view import TABLE_ROWS, View
 
 POINTS = 40  # analyses in a chart
 OBSERVED = {
@@ -28,27 +30,43 @@ def build(view: View) -> Section | None:
     examples = view.results.examples
     if examples.empty:
         return None
-    panels, tables = [], {}
-    for (scenario, number), rows in examples.groupby(["scenario", "trial"], sort=False):
-        title = f"{view.scenarios[str(scenario)]}, trial {number}"
-        tables[title] = _table(view, title, rows)
-        if view.design.analyses > 1 and rows.observed.notna().any():
-            panels.append(_panel(view, title, rows))
+    trials = {
+        f"{view.scenarios[str(scenario)]}, trial {number}": rows
+        for (scenario, number), rows in examples.groupby(["scenario", "trial"], sort=False)
+    }
+    tables = {title: _table(view, title, rows) for title, rows in trials.items()}
+    stories = {title: _story(view, rows[rows.analysis == rows.analysis.max()]) for title, rows in trials.items()}
+    context = {"figure": _figure(view, trials, stories), "stories": stories, "tables": tables}
+    return section("examples", "Example trials", context)
+
+
+def _figure(view: View, trials: dict[str, pd.DataFrame], stories: dict[str, str]) -> charts.Figure | None:
+    """Only where efficacy is tried on the same quantity at each of several analyses."""
+    examples, (quantity, *others) = view.results.examples, set(_quantities(view.design))
+    last, judged = int(examples.analysis.max()), set(examples.arm[examples.value.notna()])
+    if others or not quantity or last == 1:
+        return None
+    cells = [cell for cell in view.design.cells if cell.subgroup == 0 and cell.name in judged]
+    styles = {cell.name: view.arm_styles[cell.arm] for cell in cells}
+    x = charts.Axis("Analysis", (0.7, last + 0.3), ticks={n: f"{n:,}" for n in spread(range(1, last + 1), 5)})
+    y = charts.Axis(quantity.partition(" at margin")[0].partition(" at reference")[0], (-0.02, 1.04))
+    y = charts.Axis("Responses", kind="count") if quantity == "responses" else y
+    panels = [
+        charts.Panel(title, charts.lines(_curves(rows, styles), x, y, points=last <= 12), stories[title])
+        for title, rows in trials.items()
+    ]
+    legend = {label: style for label, style in view.arm_legend.items() if style in styles.values()}
     note = f"The lines are those of the subgroup “{view.subgroups[0]}”." if view.subgroups else ""
-    figure = charts.Figure(f"Example trials: {view.lead}", panels, view.arm_legend, note)
-    return section("examples", "Example trials", {"figure": figure, "tables": tables})
+    return charts.Figure(f"Example trials: {view.lead}", panels, legend | {"Efficacy bound": palette.REFERENCE}, note)
 
 
-def _panel(view: View, title: str, rows: pd.DataFrame) -> charts.Panel:
-    design, shown = view.design, rows[rows.analysis.isin(spread(list(rows.analysis.unique()), POINTS))]
-    charted = design.cells[: len(design.arms)]
-    cells, values = shown.arm.to_numpy(), shown[["analysis", "observed"]].to_numpy(float)
-    series = [charts.Series(view.arm_styles[cell.arm], *values[cells == cell.name].T) for cell in charted]
+def _curves(rows: pd.DataFrame, styles: dict[str, palette.Style]) -> list[charts.Series]:
+    shown = rows[rows.analysis.isin(spread(list(rows.analysis.unique()), POINTS))]
+    cells, values = shown.arm.to_numpy(), shown[["analysis", "value"]].to_numpy(float)
+    series = [charts.Series(style, *values[cells == cell].T) for cell, style in styles.items()]
     series.sort(key=lambda each: each.style == palette.BACKGROUND)
-    last = int(rows.analysis.max())
-    x = charts.Axis("Analysis", (0.7, last + 0.3), "count", {n: f"{n:,}" for n in spread(range(1, last + 1), 5)})
-    chart = charts.lines(series, x, charts.Axis(OBSERVED[design.outcome.type]), points=last <= 12)
-    return charts.Panel(title, chart, _story(view, rows[rows.analysis == last]))
+    at, bounds = shown[["analysis", "bound"]].drop_duplicates().to_numpy(float).T
+    return [*series, charts.Series(palette.REFERENCE, np.add.outer(at, [-0.3, 0.3]).ravel(), bounds.repeat(2))]
 
 
 def _story(view: View, final: pd.DataFrame) -> str:

@@ -5,16 +5,17 @@ from trialdesign.protocol.words.text import percent
 from trialdesign.report import numbers
 from trialdesign.report.page import Section, section
 from trialdesign.report.view import View
+from trialdesign.study.precision import Z, share_error
 
 
 def build(view: View) -> Section:
     results, design = view.results, view.design
     scenarios = results.scenarios.values()
-    error = numbers.share_error(design.trial.alpha, results.trials)
+    error = share_error(design.trial.alpha, results.trials)
     context = {
         "trials": results.trials,
         "alpha": percent(design.trial.alpha),
-        "precision": numbers.plain(100 * numbers.Z * error, 2),
+        "precision": numbers.plain(100 * Z * error, 2),
         "claims": bool(design.efficacy),
         "null_truths": len({tuple(true_values(design, scenario)) for scenario in view.nulls.values()}),
         "informative": any(arm.prior for arm in design.arms.values()),

@@ -4,9 +4,11 @@ import numpy as np
 
 from trialdesign.report import charts, numbers, palette
 from trialdesign.report.page import Section, section
-from trialdesign.report.view import View, subset_note
+from trialdesign.report.subsets import subset_note
+from trialdesign.report.view import View
 from trialdesign.study.benchmark_rate import lai_robbins_rate
 
+DRAWN = "Lai–Robbins:"
 HEADROOM = 4  # by how many times the rate may stretch a chart
 UNITS = {
     "binary": "expected good outcomes lost",
@@ -30,13 +32,17 @@ def build(view: View) -> Section | None:
     if not losing:
         return None
     scenarios = view.featured(among=[name for name in view.scenarios if name in losing])
+    if not (view.stopping_designs or view.designs_where(lambda design: design.allocation.rule != "fixed")):
+        scenarios = []  # every curve would be a straight line to the figure in the table
     rates = {name: lai_robbins_rate(view.design, view.results.scenarios[name]) for name in scenarios}
-    legend = view.designs | ({"Lai–Robbins rate": palette.REFERENCE} if any(rates.values()) else {})
+    panels = [_panel(view, *each) for each in rates.items()]
+    drawn = any(panel.note.startswith(DRAWN) for panel in panels)
+    legend = view.designs | ({"Lai–Robbins rate": palette.REFERENCE} if drawn else {})
     note = f"{charts.BANDS} {subset_note(len(scenarios), len(losing), 'scenarios with regret')}"
     context = {
         "unit": UNITS[view.design.outcome.type],
         "has_rate": any(rates.values()),
-        "figure": charts.Figure("Cumulative regret", [_panel(view, *each) for each in rates.items()], legend, note),
+        "figure": charts.Figure("Cumulative regret", panels, legend, note),
         "table": view.design_table("Patient benefit", COLUMNS, list(view.designs)),
     }
     return section("regret", "Regret and patient benefit", context)
@@ -55,6 +61,6 @@ def _panel(view: View, scenario: str, rate: float | None) -> charts.Panel:
         patients = np.geomspace(1, most, 40)
         series.append(charts.Series(palette.REFERENCE, patients, rate * np.log(patients)))
         top = charts.reach(series)[1]
-        note = f"Lai–Robbins: {numbers.plain(rate, 3)} × ln(patients)."
+        note = f"{DRAWN} {numbers.plain(rate, 3)} × ln(patients)."
     x, y = charts.Axis("Patients enrolled", (0, most), "count"), charts.Axis("Mean regret so far", (0, top))
     return charts.Panel(view.scenarios[scenario], charts.lines(series, x, y), note)

@@ -4,8 +4,10 @@ import numpy as np
 
 from trialdesign.report import charts, numbers
 from trialdesign.report.page import Section, section
+from trialdesign.report.subsets import spread
 from trialdesign.report.tables import Table
-from trialdesign.report.view import View, spread
+from trialdesign.report.view import View
+from trialdesign.study.precision import share_error
 from trialdesign.study.summary import KEPT_TRIALS
 
 STEPS = 80  # of a curve
@@ -13,11 +15,12 @@ QUANTILES = {"q10": "10th", "q25": "25th", "median": "Median", "q75": "75th", "q
 
 
 def build(view: View) -> Section:
-    sizes = view.results.sample_sizes
-    varies = bool(sizes.groupby(["design", "scenario"]).patients.nunique().max() > 1)
+    kinds = view.results.sample_sizes.groupby(["scenario", "design"], sort=False).size()
+    varying = list(dict.fromkeys(scenario for scenario, _ in kinds.index[kinds > 1]))
+    varies = bool(varying)
     context = {
-        "figure": _figure(view) if varies else None,
-        "table": _table(view) if varies or _timing_varies(view) else None,
+        "figure": _figure(view, varying) if varies else None,
+        "tables": [_table(view, metric) for metric in ["sample_size"] * varies + ["duration"] * _timing_varies(view)],
     }
     return section("sample_size", "Sample size and duration", context)
 
@@ -27,8 +30,8 @@ def _timing_varies(view: View) -> bool:
     return bool((metrics.mcse[metrics.metric == "duration"] > 0).any())
 
 
-def _figure(view: View) -> charts.Figure:
-    scenarios = view.featured()
+def _figure(view: View, varying: list[str]) -> charts.Figure:
+    scenarios = view.featured(among=varying)
     most = max(view.results.designs[name].trial.max_patients for name in view.designs)
     x = charts.Axis("Patients enrolled", (0, 1.04 * most), "count")
     y = charts.Axis("Trials this size or smaller", (-0.01, 1.02), "share")
@@ -50,21 +53,26 @@ def _curve(view: View, design: str, scenario: str, end: float) -> charts.Series:
     jumps = np.searchsorted(shares, np.linspace(0, shares[-1], STEPS))
     kept = sorted({*jumps, *spread(range(len(sizes)), STEPS // 2)})
     heights = [0.0, *shares[kept], 1.0]
-    errors = [numbers.share_error(share, min(view.results.trials, KEPT_TRIALS)) for share in heights]
+    errors = [share_error(share, min(view.results.trials, KEPT_TRIALS)) for share in heights]
     return charts.Series(view.designs[design], [0, *sizes[kept], end], heights, errors)
 
 
-def _table(view: View) -> Table:
-    scenarios, rows = view.fitting(len(view.designs)), []
-    for scenario in scenarios:
-        for design in view.designs:
-            own = view.metrics(design, scenario)
-            sizes = [own[f"sample_size_{level}", ""] for level in QUANTILES]
-            cells = [numbers.fixed(size.value, min(numbers.decimals(*size), 0)) for size in sizes]
-            cells += [numbers.estimate(*own[f"duration_{level}", ""]) for level in QUANTILES]
-            rows.append([view.scenarios[scenario], design, *cells])
-    spans = [("Patients enrolled", len(QUANTILES)), (view.headings["duration"], len(QUANTILES))]
+def _table(view: View, metric: str) -> Table:
+    scenarios, is_count = view.fitting(len(view.designs)), metric == "sample_size"
+
+    def cell(value: float, mcse: float) -> str:
+        return (
+            numbers.fixed(value, min(numbers.decimals(value, mcse), 0)) if is_count else numbers.estimate(value, mcse)
+        )
+
+    rows = [
+        [view.scenarios[scenario], design, *(cell(*own[f"{metric}_{level}", ""]) for level in QUANTILES)]
+        for scenario in scenarios
+        for design in view.designs
+        if (own := view.metrics(design, scenario))
+    ]
     note = f"Each is rounded to its Monte Carlo error. {view.note(scenarios)}"
     if view.results.trials > KEPT_TRIALS:
-        note += f" These and the curves rest on the first {KEPT_TRIALS:,} trials or so."
-    return Table("Percentiles over trials", ["Scenario", "Design", *[*QUANTILES.values()] * 2], rows, 2, note, spans)
+        note += f" They rest on the first {KEPT_TRIALS:,} trials or so."
+    caption = f"{'Patients enrolled' if is_count else view.headings[metric]}: percentiles over trials"
+    return Table(caption, ["Scenario", "Design", *QUANTILES.values()], rows, 2, note)

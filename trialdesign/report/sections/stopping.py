@@ -7,6 +7,7 @@ from trialdesign.report import charts, numbers, palette
 from trialdesign.report.page import Section, section
 from trialdesign.report.tables import Table
 from trialdesign.report.view import View
+from trialdesign.study.precision import share_error
 
 SINGLE_LOOKS = 7  # any more are pooled into spans
 SPANS = 4
@@ -58,7 +59,7 @@ def _table(view: View, design: str) -> Table:
 
     def shown(share: float) -> str:
         share = round(share * trials) / trials  # a sum may fall a hair short of 1
-        return numbers.with_error(share, numbers.share_error(share, trials), as_percent=True)
+        return numbers.with_error(share, share_error(share, trials), as_percent=True)
 
     rows = [
         [view.scenarios[scenario], ENDINGS[reason], *map(shown, [*shares, sum(shares)])]
@@ -77,7 +78,7 @@ def _figure(view: View, design: str) -> charts.Figure:
     places = range(1, len(spans) + 1)
 
     def series(values: list[float], reason: str) -> charts.Series:
-        errors = [numbers.share_error(value, view.results.trials) for value in values]
+        errors = [share_error(value, view.results.trials) for value in values]
         return charts.Series(palette.ENDINGS[reason], places, values, errors)
 
     bars = {

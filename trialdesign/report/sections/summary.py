@@ -1,7 +1,13 @@
 """The first screen: the verdict, then the design against its benchmark."""
 
+from collections.abc import Callable
+
+import pandas as pd
+
+from trialdesign.protocol.words.text import counted
 from trialdesign.report import charts, numbers
 from trialdesign.report.page import Section, section
+from trialdesign.report.phrases import ERROR_NOTE
 from trialdesign.report.tables import Table
 from trialdesign.report.verdict import findings, unequal_errors
 from trialdesign.report.view import View
@@ -10,14 +16,23 @@ ROWS = 6
 LABEL_ROOM = 360  # characters of scenario labels that the first screen holds
 DOTS = 32  # in a panel
 IGNORED = "†"
-AXES = {"power": "Share of trials", "duration": "Mean time to the last analysis"}
+AXES = {
+    "power": charts.Axis("Share of trials", kind="share"),
+    "duration": charts.Axis("Mean time to the last analysis"),
+}
 
 
 def build(view: View) -> Section:
     found = findings(view)
     others = [name for name in found if name != view.lead]
+    own, gains = found[view.lead], _gains(view)
+    headline, sentences = f"{view.lead}: type I error {own.status}", [" ".join(own.sentences), f"{gains}."]
+    if own.tone == "none":  # there is no error to lead with
+        headline, sentences = f"{view.lead}: {gains[0].lower()}{gains[1:]}", sentences[:1]
     context = {
-        "lead": view.lead,
+        "tone": own.tone,
+        "headline": headline,
+        "sentences": sentences,
         "findings": found,
         "others": sorted(others, key=lambda name: name != view.benchmark),
         "warning": unequal_errors(view),
@@ -27,10 +42,41 @@ def build(view: View) -> Section:
     return section("summary", "Summary", context)
 
 
+def _gains(view: View) -> str:
+    """What the first design achieves where there is something to find: over all scenarios, not only those shown."""
+    metrics = view.results.metrics
+    own = metrics[(metrics.design == view.lead) & (metrics.arm == "")]
+    power, most = own[own.metric == "power"], view.design.trial.max_patients
+    own = own[own.scenario.isin(power.scenario)] if len(power) else own
+    sizes, inferior = own[own.metric == "sample_size"], own[own.metric == "patients_on_inferior"]
+    enrolled = counted(most, "patient")
+    if (sizes.estimate < most).any():
+        enrolled = f"on average {_span(sizes, _patients)} of at most {enrolled}"
+    across = f"the {len(sizes):,} scenarios" if len(sizes) > 1 else f"“{view.scenarios[sizes.scenario.item()]}”"
+    if len(power):
+        where = f"{across}{' with an effect' * (len(sizes) > 1)}"
+        return f"In {where}, {view.headings['power'].lower()} is {_span(power, numbers.percent)}, with {enrolled}"
+    lost = f", and puts {_span(inferior, _patients)} on inferior arms" if inferior.estimate.any() else ""
+    return f"In {across}, it enrols {enrolled}{lost}"
+
+
+def _patients(value: float, mcse: float) -> str:
+    return numbers.estimate(value, max(mcse, 1))
+
+
+def _span(rows: pd.DataFrame, shown: Callable[[float, float], str]) -> str:
+    ends = rows.loc[[rows.estimate.idxmin(), rows.estimate.idxmax()]]
+    return " to ".join(dict.fromkeys(map(shown, ends.estimate, ends.mcse)))
+
+
+def _scenarios(view: View, most: int = ROWS) -> list[str]:
+    scenarios = view.featured(most)
+    fit = sum(len(view.scenarios[name]) for name in scenarios) <= LABEL_ROOM
+    return scenarios if fit else view.featured(min(most, ROWS // 2))
+
+
 def _comparison(view: View) -> Table:
-    designs, scenarios = [name for name in (view.benchmark, view.lead) if name], view.featured(ROWS)
-    if sum(len(view.scenarios[name]) for name in scenarios) > LABEL_ROOM:
-        scenarios = view.featured(ROWS // 2)
+    designs, scenarios = [name for name in (view.benchmark, view.lead) if name], _scenarios(view)
     cells = {
         heading: [[_cell(view, design, scenario, metric) for design in designs] for scenario in scenarios]
         for metric, heading in ({"type_1_error": "Type I error"} | view.headings).items()
@@ -40,14 +86,13 @@ def _comparison(view: View) -> Table:
         [view.scenarios[scenario], *(cell for block in cells.values() for cell in block[place])]
         for place, scenario in enumerate(scenarios)
     ]
-    notes = ["± is one Monte Carlo standard error; a dash, that the figure does not arise.", view.note(scenarios)]
+    notes = [f"{ERROR_NOTE} A dash means that the figure does not arise.", view.note(scenarios)]
     if any(IGNORED in cell for row in rows for cell in row[1:]):
         notes.insert(1, f"{IGNORED} With non-binding futility ignored.")
-    if view.drawn.intersection(scenarios):
-        notes.append("Where truths are drawn afresh for each trial, power is an average over them: the assurance.")
-    caption = " against ".join(designs) if view.benchmark else f"{view.lead}, the only design run"
-    spans = [(heading, len(designs)) for heading in cells]
-    return Table(f"At a glance: {caption}", ["Scenario", *designs * len(cells)], rows, 1, " ".join(notes), spans)
+    if view.benchmark is None:
+        return Table(f"At a glance: {view.lead}, the only design run", ["Scenario", *cells], rows, 1, " ".join(notes))
+    head = ["Scenario", *designs * len(cells)]
+    return Table(f"At a glance: {' against '.join(designs)}", head, rows, 1, " ".join(notes), list(cells))
 
 
 def _cell(view: View, design: str, scenario: str, metric: str) -> str:
@@ -60,16 +105,21 @@ def _cell(view: View, design: str, scenario: str, metric: str) -> str:
 
 
 def _figure(view: View) -> charts.Figure:
-    scenarios, panels = view.featured(min(DOTS // len(view.designs), ROWS)), []
+    featured, panels = _scenarios(view, min(DOTS // len(view.designs), ROWS)), []
     for metric, heading in view.headings.items():
+        scenarios = [name for name in featured if _arises(view, name, metric)]
         series = [_series(view, design, scenarios, metric) for design in view.designs]
         if len({value for each in series for value in each.columns()[1]}) > 1:
-            axis = charts.Axis(AXES.get(metric, "Mean number of patients"), charts.reach(series))
-            if metric == "power":
-                axis = axis._replace(domain=(0, 1), kind="share")
+            axis = AXES.get(metric, charts.Axis("Mean number of patients"))
             panels.append(charts.Panel(heading, charts.dots(series, [view.scenarios[n] for n in scenarios], axis)))
-    note = f"Whiskers, often narrower than the dots, are 95% Monte Carlo intervals. {view.note(scenarios)}"
+    note = f"{charts.WHISKERS} {view.note(featured)}"
     return charts.Figure("The designs side by side", panels, view.designs, note, "dot")
+
+
+def _arises(view: View, scenario: str, metric: str) -> bool:
+    """Power does not in a null scenario, nor do inferior arms where all are equal."""
+    found = [view.metrics(design, scenario).get((metric, "")) for design in view.designs]
+    return any(each and (each.value or metric == "power") for each in found)
 
 
 def _series(view: View, design: str, scenarios: list[str], metric: str) -> charts.Series:

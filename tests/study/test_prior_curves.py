@@ -3,7 +3,7 @@ import pytest
 from scipy import special, stats
 
 from trialdesign.protocol.priors import Component
-from trialdesign.report.densities import curves
+from trialdesign.study.prior_curves import curves
 
 
 @pytest.mark.parametrize(

@@ -3,16 +3,16 @@
 import pandas as pd
 
 from trialdesign.protocol.words.priors import PARAMETERS
-from trialdesign.protocol.words.text import number
-from trialdesign.report import charts, numbers, palette
+from trialdesign.protocol.words.text import number, percent
+from trialdesign.report import charts, numbers, palette, phrases
 from trialdesign.report.tables import Table, trimmed
-from trialdesign.report.verdict import worst_conflict
 from trialdesign.report.view import View
+from trialdesign.study.caveats import worst_conflict
 
 CAPTION = "With and without borrowing, by the control's true value"
 METRICS = {"type_1_error": "Type I error", "power": "Power"}
 VARIANTS = {True: ("With borrowing", palette.DESIGNS[0]), False: ("Without borrowing", palette.BENCHMARK)}
-EFFECTS = {"binary": "odds ratios", "normal": "differences", "count": "rate ratios", "time_to_event": "hazard ratios"}
+EFFECTS = phrases.RATIOS | {"binary": "odds ratio", "normal": "difference"}
 
 
 def context(view: View) -> dict[str, object] | None:
@@ -29,11 +29,23 @@ def context(view: View) -> dict[str, object] | None:
         "design": view.lead,
         "parameter": PARAMETERS[design.outcome.type],
         "effects": EFFECTS[design.outcome.type],
-        "scenario": "power" in names and (view.results.protocol.scenarios[names["power"]].label or names["power"]),
+        "scenario": "power" in names and phrases.labels(view.results.protocol.scenarios)[names["power"]],
         "nonbinding": any(not rule.binding for rule in design.futility),
-        "worst": worst_conflict(view),
+        "worst": _worst(view),
         "figure": charts.Figure(CAPTION, panels, legend, note),
         "table": _table(rows, label),
+    }
+
+
+def _worst(view: View) -> dict[str, object] | None:
+    if (conflict := worst_conflict(view.results)) is None:
+        return None
+    errors = {"with": conflict.borrowing, "without": conflict.without}
+    return {name: numbers.with_error(row.estimate, row.mcse, as_percent=True) for name, row in errors.items()} | {
+        "control": number(conflict.borrowing.control),
+        "exceeds": conflict.exceeds,
+        "at_an_end": conflict.is_at_an_end,
+        "alpha": percent(view.design.trial.alpha),
     }
 
 
