@@ -1,10 +1,11 @@
 """Every result of the API shows as a table, in which users' text stays text."""
 
-import dataclasses
+from typing import get_args
 
 import pytest
 
 import trialdesign as td
+from trialdesign.api.notebook import Shown
 
 PROTOCOL = td.parse("""
 trial = { name = "<script>Trial", max_patients = 60 }
@@ -40,12 +41,11 @@ def test_a_result_shows_as_a_table(kind, tmp_path):
     make, expected = RESULTS[kind]
     result = make(tmp_path)
     html = result._repr_html_()
-    assert type(result) is getattr(td, kind)
+    assert type(result).__name__ == kind
     assert expected in html[html.index("<table") :]
     assert "<script>" not in html
     assert "&lt;script&gt;" in html or kind == "Qualification"
 
 
 def test_no_result_is_left_out():
-    classes = {name for name in td.__all__ if dataclasses.is_dataclass(getattr(td, name))}
-    assert classes - set(RESULTS) == {"Conduct", "Layout", "Protocol"}
+    assert {kind.__name__ for kind in get_args(Shown)} == set(RESULTS)
