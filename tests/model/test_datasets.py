@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 
 from tests.model.builders import FIVE_GRADES, HAZARDS, INCOME, ROBUST, beta, design_of
-from trialdesign.engine.solver import PENDING
+from trialdesign.engine.solver import LOST, PENDING
 from trialdesign.errors import RequestError
-from trialdesign.model.datasets import dataset_from_outcomes
+from trialdesign.model.datasets import analysed_patients, dataset_from_outcomes
 from trialdesign.model.identity import model_key
 from trialdesign.model.solvers import choose_solver
 
@@ -45,6 +45,25 @@ def test_the_key_follows_the_model_and_not_the_rules():
     assert model_key(ROBUST) == model_key(ROBUST.model_copy(update={"efficacy": (), "name": "other"}))
     others = [design_of({"type": "binary"}, [beta(7.5, 17.5, robust=weight), None, None, None]) for weight in (0, 0.1)]
     assert len({model_key(design) for design in (ROBUST, INCOME, FIVE_GRADES, *others)}) == 5
+
+
+@pytest.mark.parametrize(
+    ("outcome", "change"),
+    [
+        ({"type": "normal", "sd": 2}, {"sd_known": True}),
+        ({"type": "normal", "sd": 2}, {"sd": 3}),
+        ({"type": "count"}, {"dispersion": 0.5}),
+        ({"type": "count", "dispersion": 0.5}, {"exposure": 2}),
+    ],
+)
+def test_the_key_follows_the_likelihood(outcome, change):
+    assert model_key(design_of(outcome, [None])) != model_key(design_of(outcome | change, [None]))
+
+
+def test_the_model_sees_no_event_or_time_at_risk_that_is_still_to_come():
+    dataset = dataset_from_outcomes(HAZARDS, "aaa", [1, 1, 0], [2.0, 30.0, 1.5], entries=[0, 4, 5])
+    dataset.data["now"], dataset.patients["seen"] = 10, [0, PENDING, LOST]
+    assert analysed_patients(HAZARDS, dataset)[1][["value", "exposure"]].tolist() == [(1, 2), (0, 6), (0, 1.5)]
 
 
 @pytest.mark.parametrize(("design", "name"), [(ROBUST, "laplace"), (FIVE_GRADES, "exact"), (ROBUST, "fast")])

@@ -91,7 +91,7 @@ def test_ucb_scores_match_the_textbook():
     arms, values = [0] * 10 + [1] * 2 + [2] * 8, np.array([0.5] * 10 + [0.4] * 2 + [0.0] * 8)
     gap = 2.13 - 1.27  # the scores of mean 0.4 on 2 outcomes and of mean 0.5 on 10, at t = 20
     for lift, chosen in ((gap - 0.01, 1), (gap + 0.01, 0)):
-        state = after_look(loaded, arms, values + lift * (np.array(arms) == 0))
+        state = after_look(loaded, arms, values + lift * (np.array(arms) == 0), pending=[2] * 20)
         assert state["arms"]["share"][chosen] == pytest.approx(1)
 
 
@@ -144,3 +144,31 @@ def test_simple_randomisation_among_many_arms():
     )
     for index, name in enumerate(names):
         metrics.near(index + 1, "patients", name)
+
+
+def test_window_forgets_the_scatter_of_old_outcomes_too():
+    def first_share(arms, values, window):
+        rest = f'[allocation]\nrule = "thompson"\n{window}\n[looks]\noutcomes = [{len(arms)}]'
+        loaded = protocol(50, {"a": 0, "b": 0}, rest, 'type = "normal"\nbetter = "higher"\nsd = 1')
+        return after_look(loaded, arms, values)["arms"]["share"][0]
+
+    arms, values = [0, 1] * 6, [30, -20, -9, 14, 1.2, 0.1, 0.4, 0.9, 2.0, -0.3, 1.1, 0.5]
+    assert first_share(arms, values, "window = 8") == pytest.approx(first_share(arms[4:], values[4:], ""), abs=1e-5)
+
+
+def test_each_look_has_its_own_power():
+    rest = '[allocation]\nrule = "thompson"\npower = [0.3, 0.9]\n[looks]\noutcomes = [42, 80]'
+    state = after_look(protocol(200, dict.fromkeys("abcd", 0.3), rest), *responses(*COUNTS))
+    assert state["arms"]["share"][:4] == normalised(BEST**0.3)
+
+
+def test_the_root_rule_counts_only_open_arms():
+    rule = 'rule = "thompson"\ncontrol = "sqrt"\n[futility]\nprobability = "better"\nbelow = 0.5'
+    assert (BETTER < 0.5).tolist() == [False, False, True]
+    assert shares(rule, control=True) == normalised([math.sqrt(2), *2 * best_of(POSTERIORS[1:3]), 0])
+
+
+@pytest.mark.parametrize("updates", ["update_every = 5", "[looks]\nenrolled = [10, 20]"])
+def test_the_first_patient_after_the_burn_in_is_the_first_to_be_adapted(updates):
+    rest = f'[allocation]\nrule = "greedy"\nburn_in = 10\n{updates}'
+    assert Metrics(protocol(30, {"a": 0, "b": 1}, rest), 50)("patients", "a") == 5

@@ -7,7 +7,7 @@ import pytest
 from scipy import integrate, stats
 
 from tests.trial.helpers import BINARY, NORMAL, SURVIVAL, Metrics, after_look, protocol, responses
-from trialdesign.engine.design import EFFICACY, UNDECIDED
+from trialdesign.engine.design import EFFICACY, FUTILITY, UNDECIDED
 
 CONTROL, DRUG = stats.beta(4, 10), stats.beta(8, 4)  # 3 of 12 and 7 of 10
 ERROR = 2 * math.sqrt(2 / 50)  # of a difference between two arms of 50 with SD 2
@@ -174,3 +174,47 @@ def test_a_count_estimate_is_a_log_ratio():
     )
     metrics.near(math.sqrt((0.5 + 0.5 + 1 + 0.5) / 200), "rmse", "drug", error=0.0005)
     metrics.near(0.95, "coverage", "drug")
+
+
+def test_each_analysis_has_its_own_bound_from_a_list():
+    rest = '[looks]\noutcomes = [20, 40, 60]\n[efficacy]\nprobability = "better"\nabove = [1, 0.9, 1, 1]'
+    metrics = Metrics(protocol(100, {"control": 0, "drug": 0}, rest, NORMAL), 4000)
+    metrics.near(0.1, "prob_efficacy")
+    assert metrics.results.stopping.query("reason == 'efficacy'").analysis.tolist() == [2]
+
+
+@pytest.mark.parametrize(
+    ("futility", "verdict"), [('"best"\nbelow = 0.1', EFFICACY), ('"better"\nthan = 0.6\nbelow = 0.3', UNDECIDED)]
+)
+def test_an_arm_becomes_best_at_once_but_only_if_its_rivals_were_outranked(futility, verdict):
+    """Among all three, the first is best with a chance of 0.84."""
+    rest = (
+        f'[looks]\noutcomes = [30]\n[efficacy]\nprobability = "best"\nabove = 0.9\n[futility]\nprobability = {futility}'
+    )
+    state = after_look(protocol(60, dict.fromkeys("abc", 0.5), rest), *responses((8, 10), (5, 10), (5, 10)))
+    assert state["results"]["verdict"][:3].tolist() == [verdict, FUTILITY, FUTILITY]
+
+
+@pytest.mark.parametrize(("first", "second", "successor"), [(6, 7, 2), (7, 6, 1)])
+def test_the_likeliest_arm_becomes_the_control(first, second, successor):
+    rest = '[looks]\noutcomes = [32]\n[efficacy]\nprobability = "better"\nabove = 0.9\nthen = "replace_control"'
+    loaded = protocol(60, dict.fromkeys(["control", "a", "b"], 0.5), rest)
+    assert after_look(loaded, *responses((2, 12), (first, 10), (second, 10)))["groups"][0]["control"] == successor
+
+
+@pytest.mark.parametrize(("better", "effect"), [("higher", -0.6), ("lower", 0.6)])
+def test_a_test_for_harm_looks_the_other_way(better, effect):
+    outcome = NORMAL.replace("higher", better)
+    metrics = Metrics(protocol(100, {"control": 0, "drug": effect}, '[harm]\ntest = "z"\nbelow = 0.025', outcome), 4000)
+    metrics.near(stats.norm.sf(Z - 0.6 / ERROR), "prob_harm")
+
+
+def test_error_is_spent_by_the_share_of_the_outcomes_that_will_be_seen():
+    rest = '[looks]\noutcomes = [20]\n[efficacy]\ntest = "z"\nspending = "pocock"'
+    metrics = Metrics(protocol(100, {"control": 0, "drug": 0}, rest, NORMAL + "\ndropout = 0.6", "alpha = 0.2"), 10_000)
+    metrics.near(0.2 * math.log(1 + (math.e - 1) * 20 / 40), "prob_stop_efficacy_look_1")
+
+
+def test_dunnett_allows_for_a_larger_control():
+    rest = '[allocation]\nratio = { control = 4 }\n[efficacy]\ntest = "z"\nadjust = "dunnett"\nbelow = 0.2'
+    Metrics(protocol(16, dict.fromkeys(["control", *"abcd"], 0), rest, NORMAL), 10_000).near(0.2, "type_1_error")

@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from tests.trial.helpers import NORMAL, Metrics, patients_of, protocol
+from tests.trial.helpers import NORMAL, SURVIVAL, Metrics, job_of, patients_of, protocol
+from trialdesign.study.examples import walk
 
 EVEN = '[accrual]\nrate = 2\nprocess = "even"\n'
 THREE = dict.fromkeys(["control", "a", "b"], 0)
@@ -51,3 +52,21 @@ def test_closing_the_only_open_arm_does_not_end_a_platform():
     metrics = Metrics(protocol(100, truth, rest, NORMAL, arms=arms), 20)
     metrics.near(40, "patients", "b")
     metrics.near(1, "power")
+
+
+def test_controls_who_come_after_an_arm_is_full_are_not_its_own():
+    scenario, arms = 'drift = { shape = "step", size = 5, at = 30.2 }', {"a": "max_patients = 20"}
+    metrics = Metrics(protocol(160, THREE, EVEN + EFFICACY, NORMAL, "", scenario, arms), 4000)
+    metrics.near(0, "bias", "a")
+    metrics.near(0.025, "prob_efficacy", "a")
+
+
+def test_concurrent_controls_are_at_risk_only_up_to_the_look():
+    truth, arms = dict.fromkeys(THREE, "{ median = 20 }"), {"b": "opens = { enrolled = 40 }"}
+    job = job_of(protocol(200, truth, f"{EVEN}[looks]\ntime = [50]\n{EFFICACY}", SURVIVAL, arms=arms))
+    state = next(walk(job, 0))
+    table = state["patients"][40 : state["enrolled"]]
+    own, control = (table[table["arm"] == arm] for arm in (2, 0))
+    shapes = [0.5 + (each["exit"] <= 50).sum() for each in (own, control)]
+    exposures = [(each["exit"].clip(max=50) - each["entry"]).sum() for each in (own, control)]
+    assert state["measured"][0, 2] == pytest.approx(stats.beta.cdf(exposures[0] / sum(exposures), *shapes), abs=1e-5)

@@ -6,8 +6,9 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from tests.trial.helpers import BINARY, NORMAL, SURVIVAL, Metrics, patients_of, protocol
+from tests.trial.helpers import BINARY, NORMAL, SURVIVAL, Metrics, job_of, patients_of, protocol
 from trialdesign.engine.solver import LOST
+from trialdesign.study.examples import walk
 
 MANY = 40_000
 TWO = {"control": 0.3, "drug": 0.6}
@@ -211,3 +212,33 @@ def test_subgroups_arrive_in_their_shares_and_close_apart():
     metrics.near(60, "patients", "a / old")
     metrics.near(200, "sample_size")
     metrics.near(80 + 120 / 0.25, "duration")
+
+
+@pytest.mark.parametrize("delay", ["3", '{ dist = "exponential", mean = 3 }'])
+@pytest.mark.parametrize("look", ["time = [6]", "outcomes = [150]"])
+def test_a_look_sees_all_that_has_happened_and_no_more(delay, look):
+    loaded = protocol(600, TWO, f"[accrual]\nrate = 50\n[looks]\n{look}", f"{BINARY}\ndelay = {delay}")
+    table = patients_of(loaded)
+    moment, state = 6 if "time" in look else np.sort(table["exit"])[149], next(walk(job_of(loaded), 0))
+    assert state["now"] == pytest.approx(moment)
+    assert state["enrolled"] == (table["entry"] <= moment).sum()
+    assert state["data"]["arms"]["outcomes"][:2].sum() == (table["exit"] <= moment).sum()
+
+
+def test_a_patients_arrival_arm_outcome_delay_and_dropout_are_independent():
+    outcome = NORMAL + '\ndropout = 0.3\ndelay = { dist = "uniform", min = 1, max = 9 }'
+    rest = '[accrual]\nrate = 4\n[allocation]\nmethod = "simple"'
+    tables = [
+        patients_of(protocol(MANY, {"a": 0, "b": 0}, rest, text)) for text in (outcome, outcome.replace("0.3", "0"))
+    ]
+    lost, table = tables[0]["seen"] == LOST, tables[1]
+    columns = [np.diff(table["entry"], prepend=0), table["arm"], table["value"], table["exit"] - table["entry"], lost]
+    assert np.abs(np.corrcoef(columns) - np.eye(5)).max() < 4.5 / math.sqrt(MANY)
+
+
+def test_each_trial_and_arm_draws_a_truth_of_its_own():
+    drawn = '{ dist = "normal", mean = 0, sd = 1 }'
+    job = job_of(protocol(10, {"a": drawn, "b": drawn}, "", NORMAL))
+    truths = job.truths(0, 300)
+    assert len(np.unique(truths)) == 600
+    assert (job.truths(250, 50) == truths[250:]).all()
