@@ -108,7 +108,9 @@ def test_the_model_has_the_likelihood_that_is_integrated(kind, rows, outcome):
     studies = studies_of(*historical(rows, kind, outcome=outcome))
     curves = studies.curves(predict(studies).tau)
     with sampling.quietly():
-        logp = sampling.build_model(studies, curves).compile_logp(mode=sampling.pytensor.compile.Mode("py", None))
+        from pytensor.compile import Mode
+
+        logp = sampling.build_model(studies, curves).compile_logp(mode=Mode("py", None))
     gaps = []
     for log_tau, free, *effects in np.random.default_rng(1).normal(size=(5, 4)):
         tau = np.exp(log_tau)

@@ -3,6 +3,8 @@
 It is a plain subprocess, because multiprocessing would make users guard their scripts with `__main__`.
 """
 
+import gc
+import os
 import pickle
 import subprocess
 import sys
@@ -52,14 +54,19 @@ def checker() -> Iterator[Checker]:
 
 def _serve() -> None:
     reply: list[SolverCheck] | SolverDisagreement
+    gc.disable()  # importing makes millions of objects and frees none
     with redirect_stdout(sys.stderr):
         from trialdesign.model.check.comparison import check_solver
 
+        gc.freeze()
+        gc.enable()
         try:
             reply = [check_solver(*request) for request in pickle.load(sys.stdin.buffer)]
         except SolverDisagreement as disagreement:
             reply = disagreement
     pickle.dump(reply, sys.stdout.buffer)
+    sys.stdout.flush()
+    os._exit(0)  # taking PyMC apart would keep the caller waiting for half a second
 
 
 if __name__ == "__main__":

@@ -67,11 +67,14 @@ class Cluster:
 
     def _result(self, future: Any) -> list[Tally]:
         """The scheduler itself repeats the tasks of a worker that is lost."""
+        seconds = POLL_SECONDS
         while True:
             if time.monotonic() - self._counted_at >= POLL_SECONDS:
                 self._count_threads()
             with suppress(TimeoutError), _reporting_losses(self._address):
-                return _accepted(future.result(timeout=POLL_SECONDS))
+                return _accepted(future.result(timeout=seconds))
+            if future.done():  # the time limit covers the download too, which starts again at each attempt
+                seconds *= 2
 
     def _count_threads(self) -> None:
         since = time.monotonic()

@@ -6,19 +6,13 @@ import numpy as np
 
 from trialdesign.engine.importance import LEAST_EFFECTIVE_DRAWS
 from trialdesign.engine.solver import MEAN, VARIANCE, Solver
+from trialdesign.model.check.densities import Pairs, density_pairs
+from trialdesign.model.check.questions import Question, ask, per_draw, questions
 from trialdesign.model.check.result import Comparison, DatasetCheck, SolverCheck, SolverDisagreement, Status
 from trialdesign.model.datasets import Dataset
 from trialdesign.model.quiet import quietly
-from trialdesign.model.sampling.diagnostics import Diagnostics
-
-with quietly():
-    import arviz as az
-
-    from trialdesign.model.sampling.diagnostics import diagnose
-    from trialdesign.model.sampling.sampler import Fit, Sampler, sampler_for
-
-from trialdesign.model.check.densities import Pairs, density_pairs
-from trialdesign.model.check.questions import Question, ask, per_draw, questions
+from trialdesign.model.sampling.diagnostics import Diagnostics, diagnose, effective_draws
+from trialdesign.model.sampling.sampler import Fit, Sampler, sampler_for
 from trialdesign.model.solvers import choose_solver
 from trialdesign.protocol.design import Design
 
@@ -114,9 +108,7 @@ def _compare(
     values = per_draw(design, fit.link, question).reshape(CHAINS, -1)
     # The draws can miss something rare altogether, and their own variance would then be too small.
     variance = max(variance, values.var())
-    effective = min(float(az.ess(values, method="mean")), values.size)
-    if not (values.var() and effective > 0):
-        effective = diagnostics.ess_tail or 1.0
+    effective = effective_draws(values, "mean") or diagnostics.ess_tail or 1.0
     if question.quantity != MEAN:
         variance += _RARE_DRAWS / effective
     error = math.sqrt(variance / effective + (variance / LEAST_EFFECTIVE_DRAWS if solver.name == "laplace" else 0.0))

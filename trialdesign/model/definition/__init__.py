@@ -1,7 +1,10 @@
 """The one PyMC model of a design."""
 
-import pymc as pm
-import pytensor.tensor as pt
+from trialdesign.model.quiet import quietly
+
+with quietly():
+    import pymc as pm
+    import pytensor.tensor as pt
 
 from trialdesign.model.datasets import Dataset, no_data
 from trialdesign.model.definition.independent import INDEPENDENT

@@ -13,9 +13,20 @@ from trialdesign.model.datasets import Dataset
 from trialdesign.model.definition import landmarks
 from trialdesign.model.definition.landmarks import Landmark, is_improper
 from trialdesign.model.definition.likelihood import has_data, observe, rough_likelihood, statistics, variance_about
-from trialdesign.model.definition.structure import ARM, SD, UNBOUNDED, Array, Block, Structure, Tensor, Values, per_arm
+from trialdesign.model.definition.structure import (
+    ARM,
+    SD,
+    UNBOUNDED,
+    Array,
+    Structure,
+    Tensor,
+    Values,
+    constant,
+    per_arm,
+)
 from trialdesign.model.definition.tails import at_log, at_log_odds
 from trialdesign.model.priors import arm_prior
+from trialdesign.model.sampling.jumps import Block
 from trialdesign.protocol.design import Design
 from trialdesign.protocol.priors import DEFAULTS, Component
 
@@ -82,7 +93,10 @@ def log_prior_of_link(priors: Priors, link: Tensor) -> Tensor:
     terms = []
     for family in families:
         log_weights, parameters = _table([[part for part in parts if _family(part) == family] for parts in priors])
-        terms.append(log_weights + _log_density(family, parameters, link[:, None]))
+        log_weight, *held = (
+            constant(f"prior_{family}_{row}", values) for row, values in enumerate((log_weights, *parameters))
+        )
+        terms.append(log_weight + _log_density(family, held, link[:, None]))
     if len(terms) == 1 and all(len(parts) == 1 for parts in priors):
         return terms[0][:, 0]
     joined = pt.concatenate(terms, axis=1)
@@ -105,7 +119,7 @@ def _table(rows: list[list[Component]]) -> tuple[Array, Array]:
     return log_weights, np.moveaxis(parameters, -1, 0).copy()
 
 
-def _log_density(family: str, parameters: Array, link: Tensor) -> Tensor:
+def _log_density(family: str, parameters: list[Tensor], link: Tensor) -> Tensor:
     match family:
         case "beta":
             return at_log_odds(lambda p: pm.logp(pm.Beta.dist(*parameters), p) + pt.log(p * (1 - p)), link, *parameters)
@@ -116,7 +130,7 @@ def _log_density(family: str, parameters: Array, link: Tensor) -> Tensor:
         case "student_t":
             mean, scale, df = parameters
             return pm.logp(pm.StudentT.dist(nu=df, mu=mean, sigma=scale), link)
-    return (parameters[0] if len(parameters) else 0.0) * link  # a gamma of rate 0, or flat
+    return (parameters[0] if parameters else 0.0) * link  # a gamma of rate 0, or flat
 
 
 def free_coordinates(design: Design, values: Values, cell: int, link: Array) -> tuple[list[int], Array, Array]:

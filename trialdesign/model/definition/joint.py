@@ -18,8 +18,9 @@ from trialdesign.model.definition.landmarks import Landmark
 from trialdesign.model.definition.likelihood import has_data, observe, statistics
 from trialdesign.model.definition.rows import regression_rows
 from trialdesign.model.definition.standardising import standardisation, typical_hyperparameter
-from trialdesign.model.definition.structure import ADJUSTMENTS, ARM, SD, UNBOUNDED, Block, Structure, Tensor, Values
+from trialdesign.model.definition.structure import ADJUSTMENTS, ARM, SD, UNBOUNDED, Structure, Tensor, Values
 from trialdesign.model.latents import Latent, Latents, doses, latents_of
+from trialdesign.model.sampling.jumps import Block
 from trialdesign.protocol.design import Design
 from trialdesign.protocol.joint import Ed50, HalfNormal, InverseGamma
 

@@ -8,6 +8,7 @@ import pymc as pm
 from numpy.typing import NDArray
 
 from trialdesign.model.datasets import Dataset
+from trialdesign.model.sampling.jumps import Block
 from trialdesign.protocol.design import Design
 
 Array: TypeAlias = NDArray[np.float64]
@@ -23,18 +24,6 @@ ADJUSTMENTS = "adjustments"  # a joint model's effects of each period, covariate
 UNBOUNDED = "unbounded"  # data, if the model has improper priors: 1 for a cell that stands for ±∞
 
 
-class Block(NamedTuple):
-    """Free coordinates, counted in the order of declaration, that can jump together.
-
-    Each row of `centres` and `spreads` marks a region that may hold some of their posterior.
-    """
-
-    coordinates: list[int]
-    centres: Array
-    spreads: Array
-    awkward: bool  # NUTS alone may not cover it. Other blocks jump only if NUTS's steps turn out short
-
-
 def no_blocks(design: Design, values: Values) -> list[Block]:
     return []
 
@@ -47,3 +36,8 @@ class Structure(NamedTuple):
 
 def per_arm(name: str, values: Values) -> Tensor:
     return pm.Data(name, values[name], dims=ARM, shape=values[name].shape)
+
+
+def constant(name: str, value: Array) -> Tensor:
+    """Held as data, so that PyTensor's compiled code still serves after the protocol is edited."""
+    return pm.Data(name, value, shape=value.shape)

@@ -12,19 +12,15 @@ import numpy as np
 from trialdesign.model.quiet import quietly
 
 with quietly():
-    import arviz as az
     import pymc as pm
-    import pytensor
     import pytensor.tensor as pt
-
-    from trialdesign.model.sampling.diagnostics import diagnose
 
 from trialdesign.model.evidence.distributions import Array
 from trialdesign.model.evidence.studies import Curves, Studies
-from trialdesign.model.sampling.diagnostics import Diagnostics
+from trialdesign.model.sampling.chains import Chains, Effort
+from trialdesign.model.sampling.diagnostics import Diagnostics, diagnose, effective_draws
 
 CHAINS = 4
-_FREE = ("tau", "standardised_mean", "standardised_effects")
 
 
 class Draws(NamedTuple):
@@ -69,32 +65,18 @@ def _outcomes(studies: Studies, links: Any) -> Any:
 
 def sample(studies: Studies, typical_tau: float, draws: int, target_accept: float, seed: int) -> Draws:
     curves = studies.curves(typical_tau)
-    # numba comes with the engine, so no C compiler is needed or tried.
-    with quietly(), np.errstate(all="ignore"), pytensor.config.change_flags(cxx=""):
-        model = build_model(studies, curves)
-        trace = pm.sample(
-            draws,
-            tune=draws // 3,
-            chains=CHAINS,
-            cores=1,
-            model=model,
-            step=pm.NUTS(model=model, target_accept=target_accept, max_treedepth=8, compile_kwargs={"mode": "NUMBA"}),
-            initvals=[{"tau": typical_tau * factor} for factor in np.geomspace(0.5, 2, CHAINS)],
-            random_seed=seed,
-            nuts_sampler="pymc",
-            progressbar=False,
-            compute_convergence_checks=False,
-        )
-        tau, free_mean, free_effects = (trace.posterior[name].to_numpy() for name in _FREE)
+    with quietly(), np.errstate(all="ignore"):
+        chains = Chains(build_model(studies, curves))
+        chains.start[0] = np.log(typical_tau)
+        free, divergences = chains.run(CHAINS, draws, np.random.default_rng(seed), Effort(draws // 2, 8, target_accept))
+        tau, free_mean, free_effects = np.exp(free[..., 0]), free[..., 1], free[..., 2:]
         centre, spread = curves.mean(tau[..., None], *studies.prior[:2])
         mean = centre + spread * free_mean
         centres, spreads = curves.effects(mean[..., None], tau[..., None])
         links = mean[..., None] + tau[..., None] * (centres + spreads * free_effects)
-        divergences = int(trace.sample_stats["diverging"].sum())
         return Draws(mean, tau, links, diagnose(np.dstack([mean, tau, links]), divergences))
 
 
 def standard_error(values: Array) -> float:
     """Of the mean of values by chain and draw."""
-    with quietly():
-        return float(values.std() / np.sqrt(min(az.ess(values, method="mean"), values.size)))
+    return float(values.std() / np.sqrt(effective_draws(values, "mean") or 1.0))

@@ -83,9 +83,7 @@ def elir(parts: Sequence[Component], outcome: Outcome) -> Worth:
         return Worth(None, "ELIR is too large to compute.")
     if len(parts) == 1 and parts[0].family == "beta" and 1 in parts[0].parameters:
         size = sum(parts[0].parameters)
-        return Worth(
-            total, f"Its effective sample size by ELIR is less than a + b, which is {size:.4g}, as a parameter is 1."
-        )
+        return Worth(total, f"It is often counted as {size:.4g} patients (a + b). ELIR gives less when a or b is 1.")
     return Worth(total)
 
 

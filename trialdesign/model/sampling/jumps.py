@@ -4,17 +4,30 @@ The proposal is a mixture of Student t curves. However poor it is, the chain's t
 """
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.optimize import minimize
 from scipy.special import softmax
 
-from trialdesign.model.definition.structure import Array, Block
-
+Array = NDArray[np.float64]
 Density = Callable[[Array], tuple[float, Array]]  # log-density and gradient
 
 _DF = 3.0
 _EVEN_SHARE = 0.3  # of proposals, spread evenly over the regions whatever their apparent mass
+
+
+class Block(NamedTuple):
+    """Free coordinates, counted in the order of declaration, that can jump together.
+
+    Each row of `centres` and `spreads` marks a region that may hold some of their posterior.
+    """
+
+    coordinates: list[int]
+    centres: Array
+    spreads: Array
+    awkward: bool  # NUTS alone may not cover it. Other blocks jump only if NUTS's steps turn out short
 
 
 class Jump:

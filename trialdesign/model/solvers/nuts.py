@@ -28,6 +28,12 @@ _LINKS = {"binary": LOGIT, "normal": IDENTITY}
 _owners: list[tuple[Design, int]] = []
 _places: dict[Hashable, int] = {}
 _registering = threading.Lock()
+_refits = threading.local()
+
+
+def refit_count() -> int:
+    """The analyses that NUTS has done on this thread so far. Under a fast solver, each is one that it gave up on."""
+    return getattr(_refits, "count", 0)
 
 
 def register(design: Design, seed: int) -> int:
@@ -78,8 +84,8 @@ def _refit_at(store_at: tuple[int, int], data: Record, patients_at: tuple[int, i
     with sampler.lock:
         values = sampler.load(Dataset("", data, patients))
         key = root_key(seed, *(value.tobytes() for value in values.values()))
-        rng = np.random.default_rng(key)
-        fit = sampler.sound_fit(draws, rng) if design.model or design.own_model else sampler.fit(1, draws, rng)
+        fit = sampler.sound_fit(draws, np.random.default_rng(key))
+    _refits.count = refit_count() + 1
     _keep(store, fit.link, fit.nuisance, subgroup)
 
 
