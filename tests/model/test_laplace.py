@@ -110,17 +110,16 @@ def test_the_model_counts_the_same_outcomes():
 
 
 @pytest.mark.pymc
-def test_poor_weights_hand_the_analysis_to_nuts(monkeypatch):
-    refits = []
-    monkeypatch.setattr(nuts, "_keep", lambda *arguments, keep=nuts._keep: refits.append(1) or keep(*arguments))
+def test_poor_weights_hand_the_analysis_to_nuts():
+    before = nuts.refit_count()
     dataset = table_of(FIVE_GRADES, [[9, 5, 0, 3, 1], [4, 4, 0, 6, 7], [0] * 5, [0, 0, 0, 0, 6]])
     good, poor = laplace_solver(FIVE_GRADES), laplace_solver(FIVE_GRADES)
     work = poor.memory[: laplace._STATE_SIZE].view(laplace._STATE)[0]["work"]
     work["quantiles"] = np.linspace(-4.4, 4.4, len(work["quantiles"])) ** 9 / 4.4**8  # no longer a normal proposal
     work["quantiles"][::2] = 4.4
     expected = solve(good, dataset, MEAN, [1], scale=LOG)[1]
-    assert not refits
+    assert nuts.refit_count() == before
     assert solve(poor, dataset, MEAN, [1], scale=LOG)[1] == pytest.approx(expected, abs=0.05)
     shapes = [[solve(each, dataset, DRAW_SHAPE, [1], key=key)[:5] for key in range(300)] for each in (good, poor)]
     assert np.mean(shapes[0], axis=0) == pytest.approx(np.mean(shapes[1], axis=0), abs=0.03)
-    assert len(refits) == 1
+    assert nuts.refit_count() == before + 1

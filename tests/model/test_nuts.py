@@ -23,6 +23,7 @@ from trialdesign.engine.solver import (
     VARIANCE,
     WITHIN,
 )
+from trialdesign.errors import RunError
 from trialdesign.model.sampling import sampler
 from trialdesign.model.solvers.nuts import nuts_solver, refit_seconds
 
@@ -93,6 +94,15 @@ def test_compiled_code_refits_once_a_version_and_sees_a_failure(monkeypatch):
     monkeypatch.setattr(sampler.Sampler, "fit", lambda *arguments: 1 / 0)
     with pytest.raises(ZeroDivisionError):
         twice(solver.solve, solver.memory.copy(), TRIAL.data, TRIAL.patients, query, out)
+
+
+def test_a_chain_that_hardly_moves_is_tried_again_and_then_an_error(monkeypatch):
+    crawling = sampler.Fit(None, np.tile(np.linspace(0, 1, 400), (4, 1)), np.empty((0, 400)), 0)
+    efforts = []
+    monkeypatch.setattr(sampler.Sampler, "fit", lambda *arguments: efforts.append(arguments[-1]) or crawling)
+    with pytest.raises(RunError, match="NUTS cannot sample"):
+        solve(nuts_solver(ROBUST, 1, 400), TRIAL, MEAN, [1])
+    assert efforts == [0, 1, 2]
 
 
 def test_separated_modes_get_their_weights():

@@ -180,4 +180,4 @@ def _blocks(design: Design, values: Values) -> list[Block]:
     return blocks
 
 
-INDEPENDENT = Structure(_values, _define, _blocks)
+INDEPENDENT = Structure(_values, _define, _blocks, jumps_suffice=True)

@@ -32,6 +32,7 @@ class Structure(NamedTuple):
     values: Callable[[Design, Dataset], Values]  # shapes must not depend on the data
     define: Callable[[Design, Values], Tensor]  # declares the variables in the open model, and returns the link
     blocks: Callable[[Design, Values], list[Block]] = no_blocks
+    jumps_suffice: bool = False  # the blocks' jumps alone reach all of the posterior, so divergences hide none of it
 
 
 def per_arm(name: str, values: Values) -> Tensor:

@@ -64,7 +64,8 @@ class Sampler:
             thinning = 4 if effort == len(_EFFORTS) - 1 else 1
             fit = self.fit(1, draws * thinning, rng, effort)
             ess = min((effective_draws(link.reshape(2, -1), "bulk") for link in fit.link if np.ptp(link)), default=0)
-            if ess >= _LEAST_EFFECTIVE * draws and fit.divergences <= _MOST_DIVERGENT * draws * thinning:
+            complete = self._structure.jumps_suffice or fit.divergences <= _MOST_DIVERGENT * draws * thinning
+            if complete and ess >= _LEAST_EFFECTIVE * draws:
                 return Fit(
                     fit.free[:, ::thinning], fit.link[:, ::thinning], fit.nuisance[:, ::thinning], fit.divergences
                 )
