@@ -1,10 +1,13 @@
-"""Which runs are independent of each other, and the errors of tables other than the metrics."""
+"""Which runs are independent of each other, and the tables other than the metrics."""
+
+import itertools
 
 import numpy as np
 import pytest
 
 import trialdesign as td
-from tests.trial.helpers import NORMAL, Metrics, protocol
+from tests.trial.helpers import NORMAL, Metrics, job_of, protocol
+from trialdesign.study import jobs
 
 NULL = {"control": 0, "drug": 0}
 EFFICACY = '[efficacy]\nprobability = "better"\nfinal = 0.9\n'
@@ -40,3 +43,13 @@ def test_errors_of_stopping_and_of_shares_are_binomial():
     chance = results.stopping.probability
     assert results.stopping.mcse.tolist() == pytest.approx(np.sqrt(chance * (1 - chance) / 2000).tolist(), rel=1e-3)
     assert results.allocation.mcse.to_numpy() == pytest.approx(np.sqrt(0.25 * 0.75 / (4 * 2000)), rel=0.1)
+
+
+def test_analyses_handed_to_nuts_are_counted_over_all_batches(monkeypatch, tmp_path):
+    loaded = protocol(10, NULL, "", NORMAL)
+    assert Metrics(loaded, 10).results.rescues.empty
+    monkeypatch.setattr(jobs, "refit_count", itertools.count(step=3).__next__)  # three in each batch
+    trials = 2 * job_of(loaded).plan.batch_size
+    results = td.simulate(loaded, trials=trials, designs=["proposed"], jobs=1, check=False, fresh=True)
+    saved = td.load_results(td.write_report(results, tmp_path).with_suffix(".json"))
+    assert saved.rescues.to_numpy().tolist() == [["proposed", "s", 6]]

@@ -16,6 +16,7 @@ from trialdesign.engine.random import Key, root_key
 from trialdesign.engine.simulator import Batch, Simulator, trial_loop
 from trialdesign.engine.solver import Solver
 from trialdesign.model.solvers import choose_solver
+from trialdesign.model.solvers.nuts import refit_count
 from trialdesign.plan.design import lower_design
 from trialdesign.plan.truths import draw_truths
 from trialdesign.plan.world import lower_world
@@ -168,7 +169,10 @@ Reducer = Callable[[Job, Batch], Tally]
 
 def tally_batch(job: Job, start: int, reducer: Reducer) -> Tally:
     """Copied into one layout, since the order of a sum follows it and a disk or a network would change it."""
-    return {name: np.array(values, order="C") for name, values in reducer(job, job.run(start)).items()}
+    before = refit_count()
+    tally = {name: np.array(values, order="C") for name, values in reducer(job, job.run(start)).items()}
+    rescues = refit_count() - before if job.plan.solver.name != "nuts" else 0
+    return tally | {"rescues": np.array([rescues])} if rescues else tally
 
 
 def without_optional_futility(design: Design) -> Design:

@@ -37,6 +37,8 @@ class Results:
     # The bias of weighted estimators under the first design; empty unless it adapts with every share above 0.
     estimators: pd.DataFrame = field(default_factory=pd.DataFrame)
     priors: dict[str, dict[str, PriorSummary]] = field(default_factory=dict)  # by design and arm
+    # The analyses that a fast solver handed to NUTS; no row where there were none.
+    rescues: pd.DataFrame = field(default_factory=pd.DataFrame)
 
     def table(self) -> pd.DataFrame:
         """Estimates for the whole trial: a row for each scenario and design, a column for each metric."""

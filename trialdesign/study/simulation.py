@@ -33,6 +33,7 @@ TABLES = {
     "sample_sizes": (summary.sample_size_rows, ["patients", "probability", "mcse"]),
     "allocation": (summary.allocation_rows, ["enrolled", "arm", "share", "mcse"]),
     "regret": (summary.regret_rows, ["enrolled", "regret", "mcse"]),
+    "rescues": (summary.rescue_rows, ["analyses"]),
 }
 EXAMPLES = 2  # from each of a null scenario and another
 

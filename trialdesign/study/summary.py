@@ -65,7 +65,7 @@ def combine(tallies: Iterable[Tally]) -> Tally:
                 total[name] = new
             elif name in ("moments", "regret"):
                 total[name] = pool(total[name], new)
-            elif name in ("stops", "joined"):
+            elif name in ("stops", "joined", "rescues"):
                 total[name] = total[name] + new
             elif name in ("sample_size", "duration"):
                 total[name] = np.concatenate([total[name], new])
@@ -114,6 +114,11 @@ def sample_size_rows(_job: Job, total: Tally) -> Iterator[Row]:
     """(patients, probability, mcse)"""
     for patients, count in zip(*np.unique(total["sample_size"], return_counts=True), strict=True):
         yield int(patients), *_proportion(count, len(total["sample_size"]))
+
+
+def rescue_rows(_job: Job, total: Tally) -> Iterator[Row]:
+    """(analyses): those that the fast solver handed to NUTS, if there were any."""
+    return ((int(count),) for count in total.get("rescues", ()))
 
 
 def _checkpoints(job: Job) -> list[int]:
