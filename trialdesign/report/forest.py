@@ -8,7 +8,7 @@ from markupsafe import Markup
 from trialdesign.model.evidence.result import Interval
 from trialdesign.protocol.words.priors import PARAMETERS
 from trialdesign.protocol.world import Outcome
-from trialdesign.report import charts, palette
+from trialdesign.report import charts, numbers, palette
 from trialdesign.report.priors import located
 from trialdesign.report.subsets import subset_note
 from trialdesign.report.tables import Table
@@ -75,5 +75,4 @@ def _log_ticks(low: float, high: float) -> dict[float, str]:
 
 
 def _text(interval: Interval) -> str:
-    lower, median, upper = (located(value, interval.upper - interval.lower) for value in interval)
-    return f"{median} ({lower} to {upper})"
+    return numbers.interval(interval.median, interval.lower, interval.upper)

@@ -78,6 +78,16 @@ def bound(value: float) -> str:
     return plain(value, EXACT_DIGITS - 1 - math.floor(math.log10(1 - value))) if 0.9 < value < 1 else plain(value)
 
 
+def interval(value: float, lower: float, upper: float) -> str:
+    """With as many places as show two or three digits of its width."""
+    if not 0 < upper - lower < math.inf:
+        return plain(value, 3)
+    if lower > 0 and upper > 20 * lower:
+        return "{} ({} to {})".format(*(plain(each, 3) for each in (value, lower, upper)))
+    places = max(1 - math.floor(math.log10((upper - lower) / 8)), 0)
+    return "{} ({} to {})".format(*(fixed(each, places) for each in (value, lower, upper)))
+
+
 def share(value: float, trials: int) -> str:
     """Of so many trials, without its error."""
     return percent(value, share_error(value, trials))

@@ -7,7 +7,7 @@ from itertools import groupby
 
 from trialdesign.report.numbers import MISSING
 
-PHONE_CHARACTERS, PHONE_COLUMNS = 48, 7  # that fit across a phone
+PHONE_CHARACTERS, HEADING_CHARACTERS, PHONE_COLUMNS = 48, 60, 7  # that fit across a phone
 SHORTEST_LINE = 12  # characters to which words may wrap
 
 
@@ -41,8 +41,9 @@ class Table:
             width += 2 + max([longest, *map(len, heading.split())])
         if width <= PHONE_CHARACTERS:
             return 0
-        figures = len(self.head) - self.labels
-        return len(self.pairs) or math.ceil(figures / math.ceil(figures / PHONE_COLUMNS))
+        figures, longest = len(self.head) - self.labels, max(map(len, " ".join(self.head[self.labels :]).split()))
+        most = min(max(HEADING_CHARACTERS // longest, 3), PHONE_COLUMNS)
+        return len(self.pairs) or math.ceil(figures / math.ceil(figures / most))
 
 
 def trimmed(caption: str, head: Sequence[str], rows: Iterable[Sequence[str]], labels: int, note: str = "") -> Table:

@@ -7,7 +7,7 @@ from trialdesign.protocol.design import Design
 from trialdesign.protocol.words.priors import PARAMETERS
 from trialdesign.protocol.words.text import unit
 from trialdesign.report import numbers
-from trialdesign.report.numbers import MISSING
+from trialdesign.report.numbers import MISSING, interval
 from trialdesign.report.phrases import ESTIMATORS, RATIOS
 from trialdesign.report.tables import Table, trimmed
 from trialdesign.study.monitoring.results import Analysis
@@ -37,16 +37,6 @@ def probability(value: float) -> str:
 
 def share(value: float) -> str:
     return MISSING if math.isnan(value) else "<0.1%" if 0 < value < 0.0005 else f"{value:.1%}"
-
-
-def interval(value: float, lower: float, upper: float) -> str:
-    """With as many places as show two or three digits of its width."""
-    if not 0 < upper - lower < math.inf:
-        return numbers.plain(value, 3)
-    if lower > 0 and upper > 20 * lower:
-        return "{} ({} to {})".format(*(numbers.plain(each, 3) for each in (value, lower, upper)))
-    places = max(1 - math.floor(math.log10((upper - lower) / 8)), 0)
-    return "{} ({} to {})".format(*(numbers.fixed(each, places) for each in (value, lower, upper)))
 
 
 def effect_name(design: Design) -> str:
