@@ -156,7 +156,9 @@ def _priors(protocol):
 
 
 COMMANDS = {
-    "long_lead": lambda _: render(run("bandits", designs=("a_design_with_a_long_name_4", "a_design_with_a_long_name_5"))),
+    "long_lead": lambda _: render(
+        run("bandits", designs=("a_design_with_a_long_name_4", "a_design_with_a_long_name_5"))
+    ),
     "calibrate": lambda protocol: as_page(account_of(td.calibrate(protocol, trials=500, designs="proposed"))),
     "compare": lambda protocol: as_page(account_of(td.compare(protocol, trials=200))),
     "size": lambda protocol: as_page(account_of(td.size(protocol, trials=200))),

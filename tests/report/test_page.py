@@ -86,7 +86,7 @@ def test_a_glossary_holds_only_the_terms_used():
 def test_the_first_screen_gives_the_range_of_power_over_scenarios_that_it_does_not_show():
     power = run("crowded").metrics.query("design == 'proposed' and metric == 'power'").estimate
     low, high = re.search(
-        r"In the 49 scenarios with an effect, power is (\d+)% to (\d+)%", part("crowded", "summary")
+        r"In the 49 scenarios where a claim can be true, power is (\d+)% to (\d+)%", part("crowded", "summary")
     ).groups()
     assert [int(low), int(high)] == pytest.approx([100 * power.min(), 100 * power.max()], abs=0.5)
 

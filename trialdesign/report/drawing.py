@@ -94,9 +94,9 @@ class Labels(_Unlisted, leather.Shape):
         return group
 
 
-def wrapped(text: str) -> list[str]:
+def wrapped(text: str, characters: int = CHARACTERS) -> list[str]:
     """In three lines at most. A longer text loses its middle, since names often differ only at one end."""
-    room = CHARACTERS // 2 if any(ord(letter) > 0x2E80 for letter in text) else CHARACTERS  # East Asian: twice as wide
+    room = characters // 2 if any(ord(letter) > 0x2E80 for letter in text) else characters  # East Asian: twice as wide
     lines = textwrap.wrap(text, room - 6 * text.isupper())
     return lines if len(lines) <= 3 else [lines[0], f"{lines[1]} …", lines[-1]]
 
@@ -104,7 +104,7 @@ def wrapped(text: str) -> list[str]:
 def draw(layers: Sequence[Layer], x: Axis, y: Axis, height: float = HEIGHT) -> Markup:
     """Later layers lie on top. Both axes have their domains."""
     assert x.domain and y.domain
-    chart, (title, *further) = leather.Chart(), wrapped(x.title)
+    chart, (title, *further) = leather.Chart(), wrapped(x.title, CHARACTERS - 8 * bool(y.title))
     chart.set_x_scale(_Scale(*x.domain))
     chart.set_y_scale(_Scale(*y.domain))
     up = y.ticks or round_ticks(y, math.inf)

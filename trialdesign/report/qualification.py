@@ -41,9 +41,10 @@ def answer(result: Qualification) -> Answer:
 
 def qualification_page(result: Qualification) -> str:
     versions = phrases.versions(result.versions)
-    parts: dict[str, list[Block]] = {"Software and method": [f"Versions: {versions}, on {result.platform}.", *METHOD]}
+    parts: dict[str, list[Block]] = {}
     for kind, own in result.cases.groupby("kind", sort=False):
         parts[kind] = [block for case in own.itertuples() for block in _case_blocks(result, case)]
+    parts["Software and method"] = [f"Versions: {versions}, on {result.platform}.", *METHOD]
     subtitle = f"trialdesign {result.versions['trialdesign']}, run on {result.time:%Y-%m-%d at %H:%M} UTC"
     return blocks_page("Qualification of this installation", subtitle, answer(result), None, parts)
 

@@ -86,6 +86,16 @@ class View:
     def stopping_designs(self) -> list[str]:
         return self.designs_where(lambda design: design.analyses > 1 and design.rules)
 
+    @property
+    def shares_move(self) -> bool:
+        """Some design's allocation can change: it adapts, or its arms come and go while the trial runs on."""
+        arms_close = self.lead in self.stopping_designs and len(self.arms) > 2
+        return bool(self.adaptive_designs) or arms_close or self.design.is_platform
+
+    @property
+    def adaptive_designs(self) -> list[str]:
+        return self.designs_where(lambda design: design.allocation.rule != "fixed")
+
     def design_table(
         self, caption: str, columns: Mapping[str, str], designs: Sequence[str], most_rows: int = TABLE_ROWS
     ) -> Table:

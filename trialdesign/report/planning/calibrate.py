@@ -13,11 +13,13 @@ from trialdesign.report.planning.parts import (
     bounds_table,
     error_text,
     headings,
+    highest_errors,
+    highest_note,
     metric_table,
     partial_null_warning,
     scenarios_told,
 )
-from trialdesign.report.subsets import some_of, spread
+from trialdesign.report.subsets import some_of, spread, subset_note
 from trialdesign.report.tables import Table
 from trialdesign.study.planning.calibration import Calibration
 from trialdesign.study.thresholds import CONFIDENCE
@@ -126,10 +128,11 @@ def _confirmation(result: Calibration, names: dict[str, str]) -> Table:
             f"{row.trials:,}",
             numbers.with_error(row.type_1_error, row.mcse, True),
         ]
-        for row in result.confirmation.itertuples()
+        for row in highest_errors(result.confirmation).itertuples()
     ]
     searched = some_of(f"{found.error.trials:,} for {name}" for name, found in result.searches.items())
-    note = f"{ERROR_NOTE} The search used other trials: {searched}, in the worst null scenario."
+    note = f"{ERROR_NOTE} The search used other trials: {searched}, in the worst null scenario. "
+    note += highest_note(result.confirmation)
     return Table(
         "Type I error on fresh trials",
         ["Design", "Scenario", "Futility", "Round", "Trials", "Type I error"],
@@ -154,9 +157,9 @@ def _figure(result: Calibration, names: dict[str, str]) -> charts.Figure:
         ]
         span = [found.shift, *(at for curve in curves.values() for at, _ in curve)]
         series += [charts.level(alpha, span), charts.Series(palette.NEUTRAL, [found.shift] * 2, [0, alpha])]
-        x = charts.Axis("Shift of the bounds; higher is stricter")
+        x = charts.Axis("Shift; higher is stricter")
         panels.append(charts.Panel(name, charts.lines(series, x, charts.Axis("Type I error", (0, 3 * alpha), "share"))))
     legend = {names[null]: style for null, style in styles.items()}
     legend |= {"Alpha": palette.REFERENCE, "The bounds chosen": palette.NEUTRAL}
-    note = f"At 0 the bounds are as stated. {charts.BANDS}"
+    note = f"At 0 the bounds are as stated. {charts.BANDS} {subset_note(len(styles), len(nulls), 'null scenarios')}"
     return charts.Figure("Type I error as the bounds move", panels, legend, note)

@@ -24,6 +24,15 @@ def error_text(row: pd.Series, alpha: float) -> str:
     return f"{numbers.share(row.type_1_error, row.trials)} ({phrases.error_interval(row.lower, row.upper, alpha)})"
 
 
+def highest_errors(rows: pd.DataFrame, most: int = MOST_ROWS) -> pd.DataFrame:
+    """In their own order."""
+    return rows[rows.type_1_error.rank(method="first", ascending=False) <= most]
+
+
+def highest_note(rows: pd.DataFrame) -> str:
+    return subset_note(MOST_ROWS, len(rows), "rows, those with the highest errors")
+
+
 def partial_null_warning(metrics: pd.DataFrame, designs: Mapping[str, Design], names: Mapping[str, str]) -> list[str]:
     """Bounds are calibrated in the null scenarios, but borrowing can raise the error where only some arms work."""
     if (row := worst_excess(metrics, designs)) is None:

@@ -13,11 +13,12 @@ from trialdesign.report.planning.parts import (
     metric_table,
     scenarios_told,
 )
-from trialdesign.report.subsets import some_of
+from trialdesign.report.subsets import some_of, subset_note
 from trialdesign.report.tables import Table
 from trialdesign.study.planning.sizing import Sizing
 from trialdesign.study.planning.variants import written_designs
 
+WEAKEST = 3  # scenarios
 METHOD = (
     "At each size, all that the protocol counts in patients or events is scaled in proportion: looks, burn-in, caps, "
     "openings, max_events and bounds on responses. Looks by time keep their place within enrolment. Accrual, "
@@ -46,6 +47,7 @@ def account(result: Sizing) -> Account:
 
 def _answer(result: Sizing, names: dict[str, str]) -> Answer:
     where, target = some_of(f"“{names[name]}”" for name in result.scenarios), percent(result.target)
+    where = where if len(result.scenarios) < 3 else f"each of {len(result.scenarios):,} scenarios"
     if result.max_patients is None:
         worst = result.curve.loc[result.curve.groupby(["max_patients", "pass"]).power.idxmin()]
         last = worst.iloc[-1]
@@ -99,20 +101,32 @@ def _design(result: Sizing) -> Iterator[str]:
         yield f"Scaled with it in the protocol at this size, but not calibrated: {some_of(others)}."
 
 
+def _curve(result: Sizing) -> pd.DataFrame:
+    """Of the scenarios with least power, which decide the size; the fine pass, where both ran."""
+    weakest = result.curve.groupby("scenario").power.mean().nsmallest(WEAKEST).index
+    return result.curve[result.curve.scenario.isin(weakest)].drop_duplicates(["max_patients", "scenario"], keep="last")
+
+
+def _weakest_note(result: Sizing) -> str:
+    return subset_note(WEAKEST, len(result.scenarios), "scenarios, those with least power")
+
+
 def _tried(result: Sizing, names: dict[str, str]) -> Table:
-    curve = result.curve.drop_duplicates(["max_patients", "scenario"], keep="last")  # the fine pass, where both ran
+    curve = _curve(result)
     rows = [
         [f"{size:,}", names[scenario], f"{trials:,}", numbers.with_error(power, mcse, True)]
         for size, scenario, trials, power, mcse in curve[
             ["max_patients", "scenario", "trials", "power", "mcse"]
         ].to_numpy()
     ]
-    return Table("Power by size", ["Patients", "Scenario", "Trials", "Power"], rows, 2, ERROR_NOTE)
+    return Table(
+        "Power by size", ["Patients", "Scenario", "Trials", "Power"], rows, 2, f"{ERROR_NOTE} {_weakest_note(result)}"
+    )
 
 
 def _figure(result: Sizing, names: dict[str, str]) -> charts.Figure:
-    styles = dict(zip(result.scenarios, palette.DESIGNS, strict=False))
-    curve = result.curve.drop_duplicates(["max_patients", "scenario"], keep="last")
+    curve = _curve(result)
+    styles = dict(zip(curve.scenario.unique(), palette.DESIGNS, strict=False))
     fine = curve[curve["pass"] == "fine"]
     away = curve[
         (curve["pass"] == "fine") | ~curve.max_patients.between(fine.max_patients.min(), fine.max_patients.max())
@@ -128,4 +142,6 @@ def _figure(result: Sizing, names: dict[str, str]) -> charts.Figure:
             axes = charts.Axis("Patients at most", kind="count"), charts.Axis("Power", kind="share")
             panels.append(charts.Panel(title, charts.lines(series, *axes, points=True)))
     legend = {names[name]: style for name, style in styles.items()} | {"Target": palette.REFERENCE}
-    return charts.Figure("Power by size, with the bounds calibrated at each", panels, legend, charts.BANDS)
+    return charts.Figure(
+        "Power by size, with the bounds calibrated at each", panels, legend, f"{charts.BANDS} {_weakest_note(result)}"
+    )

@@ -11,10 +11,11 @@ from trialdesign.report.blocks import TONES, Answer, Sections
 from trialdesign.report.phrases import ERROR_NOTE, alpha_of, labels, options
 from trialdesign.report.planning.account import Account
 from trialdesign.report.planning.parts import (
-    MOST_ROWS,
     error_text,
+    highest_errors,
+    highest_note,
 )
-from trialdesign.report.subsets import some_of, subset_note
+from trialdesign.report.subsets import some_of
 from trialdesign.report.tables import Table
 from trialdesign.study.planning.shifting import quantity_of
 from trialdesign.study.planning.stressing import Stress
@@ -109,15 +110,9 @@ def _error(row: pd.Series) -> str:
     return numbers.with_error(row.type_1_error, row.mcse, True)
 
 
-def _highest(rows: pd.DataFrame, most: int = MOST_ROWS) -> pd.DataFrame:
-    """In their own order."""
-    return rows[rows.index.isin(rows.type_1_error.nlargest(most).index)]
-
-
 def _table(caption: str, rows: pd.DataFrame) -> Table:
-    body = [[FAMILIES[row.family], row.label, _error(row)] for row in _highest(rows).itertuples()]
-    some = subset_note(len(body), len(rows), "scenarios, those with the highest errors")
-    note = f"{rows.trials.max():,} trials each. {ERROR_NOTE} {some}"
+    body = [[FAMILIES[row.family], row.label, _error(row)] for row in highest_errors(rows).itertuples()]
+    note = f"{rows.trials.max():,} trials each. {ERROR_NOTE} {highest_note(rows)}"
     return Table(caption, ["Kind", "Scenario", "Type I error"], body, 2, note)
 
 
@@ -134,10 +129,10 @@ def _range(result: Stress, rows: pd.DataFrame) -> Table:
     bounds = dict(zip(result.tiles.scenario, map(_rounded_up, result.tiles.bound), strict=True))
     body = [
         [numbers.plain(row.control_value), _error(row), *[bounds.get(row.scenario, "")] * bool(bounds)]
-        for row in _highest(rows).itertuples()
+        for row in highest_errors(rows).itertuples()
     ]
     head = [quantity_of(result.design), "Type I error", *["Tilt bound"] * bool(bounds)]
-    note = f"{ERROR_NOTE} {subset_note(len(body), len(rows), 'points, those with the highest errors')}"
+    note = f"{ERROR_NOTE} {highest_note(rows)}"
     return Table("Every arm on the null", head, body, 1, note)
 
 
@@ -157,7 +152,7 @@ def _figure(result: Stress, mapped: pd.DataFrame, worst: pd.DataFrame) -> charts
         axes = charts.Axis(quantity_of(result.design)), charts.Axis("Type I error", charts.reach(series), "share")
         panels.append(charts.Panel("Every arm on the null", charts.lines(series, *axes)))
     for family in [each for each in worst.family if each not in ("control", "planned")][:3]:
-        rows = _highest(mapped[mapped.family == family], 6)
+        rows = highest_errors(mapped[mapped.family == family], 6)
         series = [charts.Series(style, range(len(rows)), rows.type_1_error, rows.mcse)]
         axis = charts.Axis("Type I error", charts.reach([*series, charts.level(alpha, [0])]), "share")
         panels.append(charts.Panel(FAMILIES[family], charts.dots(series, list(rows.label), axis, alpha)))

@@ -145,7 +145,7 @@ def _figure(result: Sweep, rows: pd.DataFrame, caption: str) -> charts.Figure:
         own = rows[(rows.metric == metric) & rows.line.isin(list(styles))]
         if own.estimate.nunique() > 1:
             parts = {style: own[own.line == name] for name, style in styles.items()}
-            axis = charts.Axis(heading, kind="share" if numbers.is_probability(metric) else "number")
+            axis = charts.Axis(heading.partition(" (")[0], kind="share" if numbers.is_probability(metric) else "number")
             level = alpha if metric == "type_1_error" else None
             chart = (_lines if numeric[across] else _dots)(parts, across, result.grid[across], axis, level)
             panels.append(charts.Panel(heading, chart))

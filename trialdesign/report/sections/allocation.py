@@ -9,12 +9,9 @@ from trialdesign.report.view import PANELS, View
 
 
 def build(view: View) -> Section | None:
-    if len(view.arms) == 1:
+    if len(view.arms) == 1 or not view.shares_move:
         return None
-    adaptive = view.designs_where(lambda design: design.allocation.rule != "fixed")
-    arms_close = view.lead in view.stopping_designs and len(view.arms) > 2  # and the trial goes on
-    if not (adaptive or arms_close or view.design.is_platform):
-        return None
+    adaptive = view.adaptive_designs
     main, further = (adaptive or [view.lead])[0], adaptive[1:]
     groups = spread(range(len(view.subgroups) or 1), PANELS)
     scenarios = view.featured(2 if len(groups) > 1 else PANELS)

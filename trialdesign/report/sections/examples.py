@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+from scipy import special
 
 from trialdesign.plan.rules import lead_condition
 from trialdesign.protocol import Design
@@ -15,6 +16,7 @@ from trialdesign.report.subsets import some_of, spread, subset_note
 from trialdesign.report.tables import Table, trimmed
 from trialdesign.report.view import TABLE_ROWS, View
 
+MIDDLE = 4.6  # the log odds of 0.99
 POINTS = 40  # analyses in a chart
 OBSERVED = {
     "binary": "Observed proportion",
@@ -49,15 +51,34 @@ def _figure(view: View, trials: dict[str, pd.DataFrame], stories: dict[str, str]
     cells = [cell for cell in view.design.cells if cell.subgroup == 0 and cell.name in judged]
     styles = {cell.name: view.arm_styles[cell.arm] for cell in cells}
     x = charts.Axis("Analysis", (0.7, last + 0.3), ticks={n: f"{n:,}" for n in spread(range(1, last + 1), 5)})
-    y = charts.Axis(quantity.partition(" at margin")[0].partition(" at reference")[0], (-0.02, 1.04))
-    y = charts.Axis("Responses", kind="count") if quantity == "responses" else y
+    is_count = quantity == "responses"
+    y = charts.Axis("Responses", kind="count") if is_count else _log_odds_axis(quantity, examples)
+    if not is_count:
+        trials = {title: _stretched(rows, y) for title, rows in trials.items()}
     panels = [
         charts.Panel(title, charts.lines(_curves(rows, styles), x, y, points=last <= 12), stories[title])
         for title, rows in trials.items()
     ]
     legend = {label: style for label, style in view.arm_legend.items() if style in styles.values()}
-    note = f"The lines are those of the subgroup “{view.subgroups[0]}”." if view.subgroups else ""
-    return charts.Figure(f"Example trials: {view.lead}", panels, legend | {"Efficacy bound": palette.REFERENCE}, note)
+    notes = ["The scale is stretched near 0 and 1, and a value beyond it lies at its end."] * (not is_count)
+    notes += [f"The lines are those of the subgroup “{name}”." for name in view.subgroups[:1]]
+    legend["Efficacy bound"] = palette.REFERENCE
+    return charts.Figure(f"Example trials: {view.lead}", panels, legend, " ".join(notes))
+
+
+def _log_odds_axis(quantity: str, examples: pd.DataFrame) -> charts.Axis:
+    """From 0.01 to 0.99, and further to hold the bounds."""
+    bounds = special.logit(examples.bound.dropna().clip(1e-6, 1 - 1e-6).to_numpy(float))
+    low, high = min([-MIDDLE, *bounds]) - 0.7, max([MIDDLE, *bounds]) + 0.7
+    levels = [0.5, *(level for power in range(1, 7) for level in (10.0**-power, 1 - 10.0**-power))]
+    ticks = {float(at): numbers.bound(level) for level in levels if low < (at := special.logit(level)) < high}
+    return charts.Axis(quantity.partition(" at margin")[0].partition(" at reference")[0], (low, high), ticks=ticks)
+
+
+def _stretched(rows: pd.DataFrame, axis: charts.Axis) -> pd.DataFrame:
+    assert axis.domain
+    low, high = axis.domain[0] + 0.1, axis.domain[1] - 0.1
+    return rows.assign(**{name: special.logit(rows[name].clip(0, 1)).clip(low, high) for name in ("value", "bound")})
 
 
 def _curves(rows: pd.DataFrame, styles: dict[str, palette.Style]) -> list[charts.Series]:

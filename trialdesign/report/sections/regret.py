@@ -32,8 +32,8 @@ def build(view: View) -> Section | None:
     if not losing:
         return None
     scenarios = view.featured(among=[name for name in view.scenarios if name in losing])
-    if not (view.stopping_designs or view.designs_where(lambda design: design.allocation.rule != "fixed")):
-        scenarios = []  # every curve would be a straight line to the figure in the table
+    if not view.shares_move:
+        scenarios = []  # every curve would be all but a straight line to the figure in the table
     rates = {name: lai_robbins_rate(view.design, view.results.scenarios[name]) for name in scenarios}
     panels = [_panel(view, *each) for each in rates.items()]
     drawn = any(panel.note.startswith(DRAWN) for panel in panels)

@@ -54,7 +54,7 @@ def _gains(view: View) -> str:
         enrolled = f"on average {_span(sizes, _patients)} of at most {enrolled}"
     across = f"the {len(sizes):,} scenarios" if len(sizes) > 1 else f"“{view.scenarios[sizes.scenario.item()]}”"
     if len(power):
-        where = f"{across}{' with an effect' * (len(sizes) > 1)}"
+        where = f"{across}{' where a claim can be true' * (len(sizes) > 1)}"
         return f"In {where}, {view.headings['power'].lower()} is {_span(power, numbers.percent)}, with {enrolled}"
     lost = f", and puts {_span(inferior, _patients)} on inferior arms" if inferior.estimate.any() else ""
     return f"In {across}, it enrols {enrolled}{lost}"
