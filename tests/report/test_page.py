@@ -2,6 +2,7 @@ import html
 import re
 from dataclasses import replace
 
+import pandas as pd
 import pytest
 from scipy import stats
 
@@ -128,6 +129,13 @@ def test_the_size_curve_is_the_distribution():
 def test_the_command_repeats_a_partial_run():
     body = words(reproduction.build(View(run("doses", scenarios=("null", "works")))).body)
     assert "simulate protocol.toml --trials 40 --seed 1 --scenario null --scenario works " in body
+
+
+def test_analyses_handed_to_nuts_are_counted():
+    rescues = pd.DataFrame([("proposed", "works", 3)], columns=["design", "scenario", "analyses"])
+    body = words(check.build(View(replace(run("doses"), rescues=rescues))).body)
+    assert "proposed The high dose works 3 75" in body
+    assert "handed to NUTS" not in part("doses", "check")
 
 
 def checked(status, r_hat):

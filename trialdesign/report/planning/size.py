@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+import pandas as pd
+
 from trialdesign.protocol.words.text import abridged, counted, percent
 from trialdesign.report import charts, numbers, palette
 from trialdesign.report.blocks import Answer, Code, Sections

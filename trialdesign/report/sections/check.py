@@ -6,9 +6,9 @@ from trialdesign.model.check.result import SolverCheck
 from trialdesign.report import numbers
 from trialdesign.report.page import Section, section
 from trialdesign.report.solver_check import comparisons_table, diagnostics_table
-from trialdesign.report.subsets import some_of
+from trialdesign.report.subsets import some_of, subset_note
 from trialdesign.report.tables import Table
-from trialdesign.report.view import View
+from trialdesign.report.view import TABLE_ROWS, View
 
 
 class Checked(NamedTuple):
@@ -41,5 +41,17 @@ def build(view: View) -> Section:
         "by_nuts": some_of(by_nuts),
         "skipped": some_of(skipped),
         "solvers": some_of(dict.fromkeys(skipped.values())),
+        "rescues": _rescues(view),
     }
     return section("check", "The check against PyMC", context)
+
+
+def _rescues(view: View) -> Table:
+    rescues, trials = view.results.rescues, view.results.trials
+    most = [] if rescues.empty else list(rescues.nlargest(TABLE_ROWS, "analyses").sort_index().itertuples())
+    rows = [
+        [row.design, view.scenarios[row.scenario], f"{row.analyses:,}", numbers.plain(1000 * row.analyses / trials, 2)]
+        for row in most
+    ]
+    note = subset_note(TABLE_ROWS, len(rescues), "rows, those with the most")
+    return Table("Analyses handed to NUTS", ["Design", "Scenario", "Analyses", "In each 1,000 trials"], rows, 2, note)
