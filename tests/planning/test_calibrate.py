@@ -9,7 +9,7 @@ from tests.planning.helpers import EFFICACY, NORMAL, chance_of_claim, one_arm, t
 from trialdesign.report.planning.pages import account_of
 from trialdesign.study.jobs import without_optional_futility
 from trialdesign.study.planning import calibration
-from trialdesign.study.planning.bounds import find_bounds, path_depends_on_bounds
+from trialdesign.study.planning.bounds import Search, find_bounds, path_depends_on_bounds
 from trialdesign.study.planning.rates import rates
 from trialdesign.study.runner import Runner
 from trialdesign.study.thresholds import null_scenarios
@@ -103,7 +103,7 @@ def test_where_the_bound_steers_the_trial_the_search_counts_real_errors(name):
     design = protocol.designs["proposed"]
     nulls = null_scenarios(design, protocol.scenarios)
     assert path_depends_on_bounds(design, nulls)
-    found = find_bounds(design, nulls, 4_000, 0.04, 1, runner)
+    found = find_bounds(design, nulls, Search(4_000, 0.04, 1, runner))
     (real,) = rates(without_optional_futility(found.design), nulls, 4_000, 1, runner, "calibration", "").values()
     assert real.error == found.error
     assert 0.03 < real.error.estimate <= 0.04
@@ -159,6 +159,12 @@ def test_the_text_reloads_to_the_calibrated_bounds(name):
         assert reloaded.designs["proposed"].efficacy[0].above[0] == 1
     if name == "heirs":
         assert result.protocol.text.count("efficacy") == 3  # only `once` needed a rule of its own
+
+
+def test_by_default_a_null_far_inside_alpha_gets_a_short_confirmation():
+    far = "[scenarios.harmful]\ntruth = { control = 0, treatment = -1 }"
+    confirmed = td.calibrate(two_arms(EFFICACY + far, 4, NORMAL, (0, 2))).confirmed("proposed").set_index("scenario")
+    assert confirmed.trials.to_dict() == {"null": 100_000, "harmful": 10_000}
 
 
 def test_a_false_claim_outside_the_nulls_is_pointed_out():

@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 from scipy import stats
 
@@ -17,20 +18,43 @@ FIXED_SAMPLES = {
 @pytest.mark.parametrize("expected", FIXED_SAMPLES)
 def test_a_fixed_trial_gets_the_textbook_size(expected):
     protocol, power, block = FIXED_SAMPLES[expected]
-    result = td.size(protocol, power=power, trials=10_000)
+    result = td.size(protocol, power=power, trials=6_000)
     assert result.max_patients == pytest.approx(expected, rel=0.05)
     assert result.interval[0] < result.max_patients < result.interval[1] < 1.06 * result.max_patients
     assert result.max_patients % block == 0
     assert td.parse(result.protocol.text).designs["proposed"].trial.max_patients == result.max_patients
 
 
-def test_the_interval_reaches_down_to_the_size_without_a_margin_of_safety():
-    """With few trials the margin of calibration is wide, and takes the size above the closed form."""
+def test_sizes_centre_on_the_closed_form_and_take_few_runs():
     exact = 4 * (stats.norm.isf(0.025) + stats.norm.ppf(0.9)) ** 2 / 0.5**2
-    protocol = two_arms(Z_TEST, 170, NORMAL, (0, 0.5))
-    results = [td.size(protocol, trials=1_000, seed=seed) for seed in range(1, 5)]
-    assert all(each.interval[0] <= exact <= each.interval[1] for each in results)
-    assert all(each.max_patients - each.interval[0] > each.interval[1] - each.max_patients for each in results)
+    protocol = two_arms(Z_TEST, 100, NORMAL, (0, 0.5))
+    results = [td.size(protocol, trials=1_000, seed=seed) for seed in range(1, 9)]
+    error = np.mean([each.interval[1] - each.interval[0] for each in results]) / 2 / 1.96
+    assert abs(np.mean([each.max_patients for each in results]) - 1 - exact) < 2.5 * error / np.sqrt(8)  # blocks of 2
+    assert sum(each.interval[0] <= exact <= each.interval[1] for each in results) >= 7
+    assert np.mean([(each.curve["pass"] == "fine").sum() for each in results]) <= 3
+
+
+def test_a_spending_function_that_holds_alpha_is_kept():
+    rest = '[looks]\noutcomes = [30, 60]\n[efficacy]\ntest = "z"\nspending = "obrien_fleming"\n'
+    result = td.size(two_arms(rest, 90, NORMAL, (0, 0.5)), trials=3_000)
+    assert result.protocol.designs["proposed"].efficacy[0].spending == "obrien_fleming"
+    times = np.array([1, 2, 3]) / 3
+    correlation = np.sqrt(np.minimum.outer(times, times) / np.maximum.outer(times, times))
+    critical = stats.norm.isf(result.bounds.calibrated)
+    low, high = (
+        1 - stats.multivariate_normal(0.25 * np.sqrt(size * times), correlation, seed=1).cdf(critical)
+        for size in result.interval
+    )
+    assert low < 0.9 < high
+
+
+def test_a_spending_function_that_misses_alpha_is_calibrated():
+    rest = '[looks]\noutcomes = [20]\n[efficacy]\ntest = "z"\nspending = "pocock"\n'
+    wider = "[scenarios.null]\ntruth = { control = 0, treatment = 0 }\nsd = 1.3"
+    result = td.size(two_arms(rest + wider, 40, NORMAL, (0, 1)), trials=500)
+    assert result.protocol.designs["proposed"].efficacy[0].spending is None
+    assert (result.bounds.calibrated < result.bounds.stated / 2).all()
 
 
 def test_the_first_tooth_of_a_discrete_outcome_is_found():

@@ -55,7 +55,29 @@ def test_prior_conflict_is_named_as_the_worst_case_and_can_be_added():
     assert abs(worst.type_1_error - exact) < 4 * worst.mcse
     added = td.parse(result.protocol.text).scenarios
     assert {"null", "works", worst.scenario} <= set(added)
+    assert worst.scenario == "truth_1_4_sd_above_the_prior_of_control"
     assert added[worst.scenario].truth == {"control": 1, "treatment": 1}
+
+
+def test_by_default_trials_go_where_the_error_is_highest_or_in_doubt():
+    prior = 'prior = { dist = "normal", mean = 0, sd = 0.5 }'
+    result = td.stress(two_arms(EFFICACY, 8, NORMAL, (0, 1), control=prior), points=15)
+    mapped = result.errors[result.errors.run == "map"]
+    for row in mapped[mapped.family == "control"].itertuples():  # the prior and the control's data weigh the same
+        exact = stats.norm.sf((1.96 * np.sqrt(1 / 8 + 1 / 4) - row.control_value / 2) / np.sqrt(1.25 / 4))
+        assert abs(row.type_1_error - exact) < 4 * np.sqrt(exact / row.trials)
+        assert figure(result.tiles, scenario=row.scenario).bound > exact
+    short = mapped[mapped.trials < 10_000]
+    assert len(short) > len(mapped) / 3
+    assert not ((short.lower < 0.025) & (short.upper > 0.025)).any()
+    assert (mapped.loc[mapped.groupby("family").type_1_error.idxmax()].trials == 10_000).all()
+
+
+def test_one_run_stands_for_every_mean_where_the_origin_cannot_matter():
+    result = td.stress(two_arms(EFFICACY, 8, NORMAL, (50, 51)), trials=4_000)
+    planned = figure(result.errors, family="planned", run="map")
+    assert set(result.errors[result.errors.family == "control"].type_1_error) == {planned.type_1_error}
+    assert 0.025 < result.tiles.bound.max() < planned.upper
 
 
 THREE = """[trial]

@@ -155,4 +155,6 @@ def stress(
     protocol = as_protocol(protocol, settings)
     nulls = null_scenarios(pick("design", protocol.designs, design)[design], protocol.scenarios)
     chosen = select(protocol, design, scenario or next(iter(nulls or protocol.scenarios)), trials, seed)
-    return stressing.stress(protocol, chosen, control_range, points, Runner(jobs, progress, scheduler, fresh))
+    return stressing.stress(
+        protocol, chosen, control_range, points, trials and chosen.trials, Runner(jobs, progress, scheduler, fresh)
+    )

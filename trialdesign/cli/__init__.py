@@ -1,5 +1,6 @@
 """The command line. Nothing slow is imported before `main` runs, so that an early Ctrl-C is caught too."""
 
+import gc
 import io
 import os
 import sys
@@ -12,9 +13,12 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="replace")  # a console's code page may lack − or ×
+    gc.set_threshold(100_000)  # imports make many objects that last, and collecting would visit them often
     try:
         from trialdesign.cli.commands import app
 
         app(prog_name="trialdesign")
     except KeyboardInterrupt:
         sys.exit(INTERRUPTED)
+    finally:
+        gc.freeze()  # or they are all visited again at exit

@@ -63,7 +63,7 @@ def account(result: Stress) -> Account:
         list(_sentences(result)),
         _table("The worst of each kind, in the first run", worst),
     )
-    asked = {"design": result.design.name, "scenario": result.base, "trials": result.trials, "seed": result.seed}
+    asked = {"design": result.design.name, "scenario": result.base, "trials": result.asked_trials, "seed": result.seed}
     words = options(asked | {"points": result.points}) + (["--range", *map(str, result.span)] if result.span else [])
     return Account("stress", [result.source], words, answer, _figure(result, mapped, worst), sections)
 
@@ -112,7 +112,9 @@ def _error(row: pd.Series) -> str:
 
 def _table(caption: str, rows: pd.DataFrame) -> Table:
     body = [[FAMILIES[row.family], row.label, _error(row)] for row in highest_errors(rows).itertuples()]
-    note = f"{rows.trials.max():,} trials each. {ERROR_NOTE} {highest_note(rows)}"
+    note = (
+        f"{'Up to ' * (rows.trials.nunique() > 1)}{rows.trials.max():,} trials each. {ERROR_NOTE} {highest_note(rows)}"
+    )
     return Table(caption, ["Kind", "Scenario", "Type I error"], body, 2, note)
 
 

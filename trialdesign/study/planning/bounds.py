@@ -1,13 +1,15 @@
 """The most lenient shift of any design's bounds that keeps its errors under a level in every null scenario."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from trialdesign.errors import RequestError
+from trialdesign.plan.rules import lead_condition, spends_alpha
 from trialdesign.protocol.bounds import PREDICTIVE
 from trialdesign.protocol.checks.thresholds import check_overlap
 from trialdesign.protocol.claims import experimental_cells
@@ -31,11 +33,16 @@ from trialdesign.study.thresholds import (
 
 # slack: the rest of the rule holds the error whatever the bound, which is left as it is.
 # limited: a more lenient bound would cross a futility or harm bound on the same quantity.
-Status = Literal["calibrated", "slack", "limited"]
+# spending: the stated spending function holds the level as nearly as the search can tell, and is kept.
+Status = Literal["calibrated", "slack", "limited", "spending"]
 
-CURVE_REACH = 3  # the error is traced up to this many times the level
+CURVE_REACH, TOOTH_REACH = 3, 1.5  # the error is followed up to so many times the level: for a chart, and otherwise
+SAME_BOUNDS = 3  # standard errors of the search
 MOST_ROUNDS = 14
 NEAR_ENOUGH = 0.98  # of the level
+
+
+Curves = dict[str, list[tuple[float, Rate]]]  # by null scenario: the error at some shifts
 
 
 @dataclass(frozen=True)
@@ -46,7 +53,9 @@ class Bounds:
     level: float  # the share of the search's trials that was allowed to err
     error: Rate  # in the worst null scenario, on the search's own trials
     worst_scenario: str
-    curves: dict[str, list[tuple[float, Rate]]] = field(repr=False)  # by null scenario: the error at some shifts
+    curves: Curves = field(repr=False)
+    tooth: float  # the most error that turns on one result near the bounds, as a share of the level
+    spared: tuple[str, ...]  # the null scenarios that a pilot showed to be well inside the level
 
     @property
     def probit_error(self) -> float:
@@ -74,22 +83,42 @@ def safe_level(trials: int, alpha: float) -> float:
     return allowed / trials
 
 
-def find_bounds(
-    design: Design, scenarios: dict[str, Scenario], trials: int, level: float, seed: int, runner: Runner
-) -> Bounds:
-    search = _Search(design, null_scenarios(design, scenarios), trials, level, seed, runner)
-    shift, errors, curves = search.iterate() if path_depends_on_bounds(design, search.nulls) else search.probe(design)
-    status: Status = "calibrated"
-    shift = min(shift, FURTHEST)
-    if shift <= -FURTHEST:
-        status, shift, found = "slack", 0.0, design
-    else:
-        if (clear := _clear_of_other_rules(design, shift)) > shift:
-            status, shift = "limited", clear
-        found = shifted(design, shift)
-    errors = errors if status == "calibrated" else search.errors(found, f"Calibrating {design.name}")
+class Search(NamedTuple):
+    """How hard to look, and for what."""
+
+    trials: int  # in each null scenario
+    level: float
+    seed: int
+    runner: Runner
+    traces: bool = False  # follow the error far enough for a chart
+    keeps_spending: bool = False  # where it is right, a spending function is more exact than any simulation
+
+    @property
+    def allowed(self) -> int:
+        return math.floor(self.level * self.trials + 1e-9)
+
+
+def find_bounds(design: Design, scenarios: dict[str, Scenario], search: Search) -> Bounds:
+    nulls = null_scenarios(design, scenarios)
+    found = (_iterate if path_depends_on_bounds(design, nulls) else _probe)(design, nulls, search)
+    status, shift = _settled(design, min(found.shift, FURTHEST), search)
+    bounded = design if status in ("slack", "spending") else shifted(design, shift)
+    errors = found.errors_at(shift) if status in ("calibrated", "spending") else None
+    errors = errors or _errors(bounded, nulls, search, f"Calibrating {design.name}")
     worst = max(errors, key=lambda name: errors[name].estimate)
-    return Bounds(found, shift, status, level, errors[worst], worst, curves)
+    spared = tuple(name for name in nulls if name not in errors)
+    return Bounds(bounded, shift, status, search.level, errors[worst], worst, found.curves, found.tooth, spared)
+
+
+def _settled(design: Design, shift: float, search: Search) -> tuple[Status, float]:
+    if shift <= -FURTHEST:
+        return "slack", 0.0
+    leads = [rule.conditions[lead_condition(rule)] for side, rule in design.rules if spends_alpha(design, side, rule)]
+    near = abs(shift) * math.sqrt(search.allowed) < SAME_BOUNDS  # the error falls about e-fold for each unit of shift
+    if search.keeps_spending and near and all(lead.spending for lead in leads):
+        return "spending", 0.0
+    clear = _clear_of_other_rules(design, shift)
+    return "limited" if clear > shift else "calibrated", clear
 
 
 def path_depends_on_bounds(design: Design, nulls: dict[str, Scenario]) -> bool:
@@ -129,62 +158,66 @@ def _clear_of_other_rules(design: Design, shift: float) -> float:
     return high
 
 
-Found = tuple[float, dict[str, Rate], dict[str, list[tuple[float, Rate]]]]  # shift, errors there, curves
+class _Found(NamedTuple):
+    shift: float
+    errors_at: Callable[[float], dict[str, Rate] | None]  # None at a shift that was not run
+    curves: Curves
+    tooth: float
 
 
-@dataclass(frozen=True)
-class _Search:
-    design: Design
-    nulls: dict[str, Scenario]
-    trials: int
-    level: float
-    seed: int
-    runner: Runner
+def _errors(design: Design, nulls: dict[str, Scenario], search: Search, stage: str) -> dict[str, Rate]:
+    unbound = without_optional_futility(design)
+    found = rates(unbound, nulls, search.trials, search.seed, search.runner, "calibration", stage)
+    return {name: each.error for name, each in found.items()}
 
-    @property
-    def allowed(self) -> int:
-        return math.floor(self.level * self.trials + 1e-9)
 
-    def errors(self, design: Design, stage: str) -> dict[str, Rate]:
-        unbound = without_optional_futility(design)
-        found = rates(unbound, self.nulls, self.trials, self.seed, self.runner, "calibration", stage)
-        return {name: each.error for name, each in found.items()}
+def _probe(design: Design, nulls: dict[str, Scenario], search: Search) -> _Found:
+    """One run serves every shift, since it records how far each trial came past its bounds."""
+    plan, reach = probing(design, search.seed), CURVE_REACH if search.traces else TOOTH_REACH
+    shift, _, tops, sizes = probe_nulls(plan, nulls, search.trials, search.level, search.runner, reach)
+    full = {name: tops[name] for name in nulls if sizes[name] == search.trials}
 
-    def probe(self, design: Design) -> Found:
-        shift, _, tops, sizes = probe_nulls(
-            probing(design, self.seed), self.nulls, self.trials, self.level, self.runner, CURVE_REACH
-        )
-        full = [name for name in self.nulls if sizes[name] == self.trials]
-        errors = {name: Rate(int((tops[name] > shift + 1e-9).sum()), self.trials) for name in full}
-        return shift, errors, {name: _curve(tops[name], sizes[name]) for name in self.nulls}
+    def errors_at(at: float) -> dict[str, Rate]:
+        return {name: Rate(int((top > at + 1e-9).sum()), search.trials) for name, top in full.items()}
 
-    def iterate(self) -> Found:
-        """Whole runs on the same patients, from where a probe of the design without its predictions points."""
-        shift = max(self.probe(_without_predictions(self.design))[0], -FURTHEST / 4)
-        tried: dict[float, dict[str, Rate]] = {}
-        by_rules: dict[object, dict[str, Rate]] = {}  # bounds on counts move only in whole steps
-        low, high = -math.inf, math.inf  # the strictest shift that fails, and the most lenient that holds
-        for turn in range(4 * MOST_ROUNDS):
-            design = shifted(self.design, shift)
-            if (rules := repr(design.rules)) not in by_rules:
-                by_rules[rules] = self.errors(design, f"Calibrating {design.name}, round {len(by_rules) + 1}")
-            tried[shift] = by_rules[rules]
-            most = max(rate.hits for rate in tried[shift].values())
-            low, high = (shift, high) if most > self.allowed else (low, shift)
-            settled = NEAR_ENOUGH * self.allowed <= most <= self.allowed or high - low < 0.01
-            if settled or abs(shift) >= FURTHEST or (len(by_rules) >= MOST_ROUNDS and high < math.inf):
-                break
-            shift = self._next_shift(shift, most, low, high, turn)
-        shift = min(high, FURTHEST)
-        return shift, tried[shift], {name: [(at, tried[at][name]) for at in sorted(tried)] for name in self.nulls}
+    curves = {name: _curve(tops[name], sizes[name]) for name in nulls}
+    return _Found(shift, errors_at, curves, max(_tooth(top, search.allowed) for top in full.values()))
 
-    def _next_shift(self, shift: float, errors: int, low: float, high: float, turn: int) -> float:
-        """The error falls about e-fold for each unit of log odds. Where that misleads, widen or halve."""
-        step = math.log((errors + 0.5) / ((1 + NEAR_ENOUGH) / 2 * self.allowed + 0.5))
-        if math.isinf(high - low):
-            return min(max(shift + step * 1.6**turn, -FURTHEST), FURTHEST)
-        inside = low + (high - low) / 5 < shift + step < high - (high - low) / 5
-        return shift + step if inside else (low + high) / 2
+
+def _tooth(top: NDArray[np.float64], allowed: int) -> float:
+    near = top[allowed // 2 : math.ceil(TOOTH_REACH * allowed) + 1]
+    return np.unique(near.round(7), return_counts=True)[1].max() / max(allowed, 1)
+
+
+def _iterate(design: Design, nulls: dict[str, Scenario], search: Search) -> _Found:
+    """Whole runs on the same patients, from where a probe of the design without its predictions points."""
+    start = _probe(_without_predictions(design), nulls, search._replace(traces=False))
+    shift, allowed = max(start.shift, -FURTHEST / 4), search.allowed
+    tried: dict[float, dict[str, Rate]] = {}
+    by_rules: dict[object, dict[str, Rate]] = {}  # bounds on counts move only in whole steps
+    low, high = -math.inf, math.inf  # the strictest shift that fails, and the most lenient that holds
+    for turn in range(4 * MOST_ROUNDS):
+        moved = shifted(design, shift)
+        if (rules := repr(moved.rules)) not in by_rules:
+            by_rules[rules] = _errors(moved, nulls, search, f"Calibrating {design.name}, round {len(by_rules) + 1}")
+        tried[shift] = by_rules[rules]
+        most = max(rate.hits for rate in tried[shift].values())
+        low, high = (shift, high) if most > allowed else (low, shift)
+        settled = NEAR_ENOUGH * allowed <= most <= allowed or high - low < 0.01
+        if settled or abs(shift) >= FURTHEST or (len(by_rules) >= MOST_ROUNDS and high < math.inf):
+            break
+        shift = _next_shift(shift, (most + 0.5) / ((1 + NEAR_ENOUGH) / 2 * allowed + 0.5), low, high, turn)
+    curves = {name: [(at, tried[at][name]) for at in sorted(tried)] for name in nulls}
+    return _Found(min(high, FURTHEST), tried.get, curves, start.tooth)
+
+
+def _next_shift(shift: float, overshoot: float, low: float, high: float, turn: int) -> float:
+    """The error falls about e-fold for each unit of log odds. Where that misleads, widen or halve."""
+    step = math.log(overshoot)
+    if math.isinf(high - low):
+        return min(max(shift + step * 1.6**turn, -FURTHEST), FURTHEST)
+    inside = low + (high - low) / 5 < shift + step < high - (high - low) / 5
+    return shift + step if inside else (low + high) / 2
 
 
 def _curve(top: NDArray[np.float64], trials: int) -> list[tuple[float, Rate]]:

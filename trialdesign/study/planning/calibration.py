@@ -1,6 +1,6 @@
 """`calibrate`: search for each design's bounds, then confirm them on trials that the search never saw."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,7 +12,14 @@ from trialdesign.plan.rules import lead_condition, spends_alpha
 from trialdesign.protocol.design import Design, Protocol
 from trialdesign.protocol.rewriting import with_bounds
 from trialdesign.study.jobs import Plan, without_optional_futility
-from trialdesign.study.planning.bounds import Bounds, find_bounds, path_depends_on_bounds, safe_level, search_trials
+from trialdesign.study.planning.bounds import (
+    Bounds,
+    Search,
+    find_bounds,
+    path_depends_on_bounds,
+    safe_level,
+    search_trials,
+)
 from trialdesign.study.planning.rates import Rate, rates, require_claims
 from trialdesign.study.runner import Runner
 from trialdesign.study.selection import Selection
@@ -123,8 +130,8 @@ def _confirmed(
     searched = _search_trials(design, protocol, trials, runner)
     level = safe_level(searched, alpha)
     for turn in range(1, MOST_CONFIRMATIONS + 1):
-        found = find_bounds(design, protocol.scenarios, searched, level, seed, runner)
-        errors = _confirmation(found.design, protocol, trials or CONFIRMING_TRIALS, turn, seed, runner)
+        found = find_bounds(design, protocol.scenarios, Search(searched, level, seed, runner, traces=True))
+        errors = _confirmation(found, protocol, trials, turn, seed, runner)
         rows += [
             (design.name, turn, *place, rate.trials, rate.estimate, rate.mcse, *interval(*rate))
             for place, rate in errors.items()
@@ -141,19 +148,27 @@ def _confirmed(
 
 
 def _confirmation(
-    design: Design, protocol: Protocol, trials: int, turn: int, seed: int, runner: Runner
+    found: Bounds, protocol: Protocol, trials: int | None, turn: int, seed: int, runner: Runner
 ) -> dict[tuple[str, str], Rate]:
-    """By (scenario, futility). Following futility seldom raises the error, so that gets a lighter check."""
+    """By (scenario, futility). Following futility seldom raises the error, so that gets a lighter check.
+
+    By default, so does a null whose error the search found to be far below the worst.
+    """
+    design, full = found.design, trials or CONFIRMING_TRIALS
     unbound, nulls = without_optional_futility(design), null_scenarios(design, protocol.scenarios)
-    runs = {"followed": (design, trials)}
-    if unbound.futility != design.futility:
-        runs = {"ignored": (unbound, trials), "followed": (design, max(trials // 10, min(trials, 10_000)))}
-    stream, stage = f"confirmation {turn}", f"Confirming {design.name}"
-    return {
-        (name, futility): each.error
-        for futility, (version, count) in runs.items()
-        for name, each in rates(version, nulls, count, seed, runner, stream, stage).items()
-    }
+    light, stream, stage = max(full // 10, min(full, 10_000)), f"confirmation {turn}", f"Confirming {design.name}"
+
+    def run(version: Design, names: Iterable[str], count: int) -> dict[str, Rate]:
+        seen = rates(version, {name: nulls[name] for name in names}, count, seed, runner, stream, stage)
+        return {name: each.error for name, each in seen.items()}
+
+    spared = run(unbound, () if trials else found.spared, light)
+    spared = {name: rate for name, rate in spared.items() if interval(*rate)[1] < design.trial.alpha}
+    errors = spared | run(unbound, [name for name in nulls if name not in spared], full)
+    if unbound.futility == design.futility:
+        return {(name, "followed"): errors[name] for name in nulls}
+    followed = {(name, "followed"): rate for name, rate in run(design, nulls, light).items()}
+    return {(name, "ignored"): errors[name] for name in nulls} | followed
 
 
 def _contradicts(rate: Rate, alpha: float, checks: int) -> bool:

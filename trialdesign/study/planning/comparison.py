@@ -1,7 +1,7 @@
 """`compare`: designs calibrated to one error, run on the same patients, and subtracted trial by trial."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,28 +12,25 @@ from scipy import special
 
 from trialdesign.engine.simulator import Batch
 from trialdesign.errors import RequestError
-from trialdesign.protocol.base import MAX_PATIENTS
-from trialdesign.protocol.claims import claiming_rules
-from trialdesign.protocol.comparator import fixed_design
+from trialdesign.protocol.claims import claiming_rules, is_null
 from trialdesign.protocol.design import Design, Protocol
 from trialdesign.protocol.scenario import Scenario
 from trialdesign.study.jobs import Job, Plan
 from trialdesign.study.metrics import per_trial
 from trialdesign.study.moments import Moments, mean_and_error, moments, pool
-from trialdesign.study.planning.bounds import Bounds, find_bounds, safe_level, search_trials
+from trialdesign.study.planning.bounds import Bounds, Search, find_bounds, safe_level, search_trials
 from trialdesign.study.planning.calibration import BOUND_COLUMNS, bound_rows
+from trialdesign.study.planning.matching import fixed_designs, matching_size
+from trialdesign.study.planning.power import Point, PowerCurve
 from trialdesign.study.planning.rates import Rate, Z, normal_density
-from trialdesign.study.planning.sizing import PowerCurve, block_of, scaled_designs, size_for
-from trialdesign.study.planning.variants import Field, field_of, prefixes
+from trialdesign.study.planning.variants import Field, field_of
 from trialdesign.study.runner import Runner, Tally
 from trialdesign.study.selection import Selection
-from trialdesign.study.thresholds import fewest_trials, null_scenarios
+from trialdesign.study.thresholds import fewest_trials
 
 METRICS = ("type_1_error", "power", "sample_size", "duration", "patients_on_inferior", "regret")
 BLOCK = 100_000  # trials whose rows are held at once
-RUNG, RUNGS = 1.25, 10  # fixed trials are run at sizes this far apart, and at most so many steps from the design's
 MOST_MATCHED = 8  # scenarios
-TOO_SURE = 0.999  # a higher power cannot be matched to a size
 
 Row = tuple[Any, ...]
 
@@ -78,25 +75,21 @@ def compare(protocols: Sequence[Protocol], whole: Protocol, chosen: Selection, r
     claiming = {name: each for name, each in field.designs.items() if claiming_rules(each)}
     trials = min((search_trials(each, whole.scenarios, runner) for each in claiming.values()), default=0)
     trials = max(min(trials, 10 * chosen.trials), chosen.trials, fewest_trials(lead.trial.alpha))
-    level = safe_level(trials, lead.trial.alpha)
-    searches = {
-        name: find_bounds(design, whole.scenarios, trials, level, chosen.seed, runner)
-        for name, design in claiming.items()
-    }
+    search = Search(trials, safe_level(trials, lead.trial.alpha), chosen.seed, runner)
+    searches = {name: find_bounds(design, whole.scenarios, search) for name, design in claiming.items()}
     designs = field.designs | {name: found.design for name, found in searches.items()}
     metrics, differences = _paired(field._replace(designs=designs), searches, chosen, runner)
     sizes: list[Row] = []
     if lead.name in searches and field.benchmark != lead.name:
-        nulls = null_scenarios(lead, chosen.scenarios)
-        powers = metrics[(metrics.design == lead.name) & (metrics.metric == "power") & ~metrics.scenario.isin(nulls)]
-        powers = powers.head(MOST_MATCHED)
-        targets = {name: chosen.scenarios[name] for name in powers.scenario}
-        at_size = _fixed_at(protocols, lead.name)
-        curve = PowerCurve(at_size, whole.scenarios, targets, trials, level, chosen.trials, chosen.seed, runner)
-        sizes = [
-            (name, power, *_matching_size(curve, name, Rate(round(power * chosen.trials), chosen.trials), lead))
-            for name, power in zip(powers.scenario, powers.estimate, strict=True)
-        ]
+        powers = _powers(metrics, lead.name, chosen)
+        names = [name for name in powers if not is_null(lead, chosen.scenarios[name])][:MOST_MATCHED]
+        targets = {name: chosen.scenarios[name] for name in names}
+        curve = PowerCurve(fixed_designs(protocols, lead.name), whole.scenarios, targets, search, chosen.trials)
+        if field.benchmark in searches:  # the first rung is run already
+            curve.points[lead.trial.max_patients] = Point(
+                searches[field.benchmark], _powers(metrics, field.benchmark, chosen)
+            )
+        sizes = [(name, powers[name].estimate, *matching_size(curve, name, powers[name], lead)) for name in names]
     bounds = [row for name in searches for row in bound_rows(field.designs[name], designs[name])]
     return Comparison(
         sources=tuple(protocols),
@@ -112,6 +105,11 @@ def compare(protocols: Sequence[Protocol], whole: Protocol, chosen: Selection, r
         differences=differences,
         fixed_sizes=pd.DataFrame(sizes, columns=["scenario", "power", "patients", "mcse"]),
     )
+
+
+def _powers(metrics: pd.DataFrame, design: str, chosen: Selection) -> dict[str, Rate]:
+    rows = metrics[(metrics.design == design) & (metrics.metric == "power")]
+    return {row.scenario: Rate(round(row.estimate * chosen.trials), chosen.trials) for row in rows.itertuples()}
 
 
 def _columns(job: Job, batch: Batch) -> Tally:
@@ -170,33 +168,3 @@ def _joined(tallies: Iterator[Tally]) -> Tally:
 def _from_bounds(bounds: Bounds, power: float) -> float:
     """The standard error that the search for the bounds passes on to the power."""
     return bounds.probit_error * normal_density(float(special.ndtri(power)))
-
-
-def _fixed_at(protocols: Sequence[Protocol], lead: str) -> Callable[[int], Design | None]:
-    prefix, source = next(pair for pair in zip(prefixes(protocols), protocols, strict=True) if lead.startswith(pair[0]))
-    design_at = scaled_designs(source, lead.removeprefix(prefix))
-    return lambda size: fixed_design(design) if (design := design_at(size)) else None
-
-
-def _matching_size(curve: PowerCurve, scenario: str, power: Rate, lead: Design) -> tuple[float, float]:
-    """Between two rungs of a ladder of sizes that all scenarios share, the probit is linear in the size's root."""
-    alpha, block = lead.trial.alpha / lead.trial.sides, block_of(fixed_design(lead))
-    if not 2 * lead.trial.alpha < power.estimate < TOO_SURE:
-        return math.nan, math.nan
-    sizes = sorted({max(round(lead.trial.max_patients * RUNG**k / block), 1) * block for k in range(-RUNGS, RUNGS + 1)})
-    sizes = [size for size in sizes if size <= MAX_PATIENTS]
-    low, high, aim = -1, len(sizes), float(lead.trial.max_patients)
-    seen: dict[int, Rate] = {}
-    while high - low > 1:
-        place = min(range(low + 1, high), key=lambda each: abs(math.log(sizes[each] / aim)))
-        if (point := curve.at(sizes[place])) is None:
-            return math.nan, math.nan
-        seen[place] = point.powers[scenario]
-        low, high = (low, place) if seen[place].probit >= power.probit else (place, high)
-        aim = size_for(power.probit, sizes[place], seen[place].probit, alpha)
-    if low < 0 or high == len(sizes) or point is None:
-        return math.nan, math.nan
-    slope = (seen[high].probit - seen[low].probit) / (math.sqrt(sizes[high]) - math.sqrt(sizes[low]))
-    root = math.sqrt(sizes[low]) + (power.probit - seen[low].probit) / slope
-    error = math.sqrt(2) * math.hypot(power.probit_error, point.bounds.probit_error)
-    return root**2, 2 * root * error / slope

@@ -31,6 +31,14 @@ class Rate(NamedTuple):
     def mcse(self) -> float:
         return math.sqrt(self.estimate * (1 - self.estimate) / self.trials)
 
+    def upper_limit(self, confidence: float) -> float:
+        """Clopper and Pearson's, one-sided."""
+        misses = self.trials - self.hits
+        return float(special.betaincinv(self.hits + 1, misses, confidence)) if misses else 1.0
+
+    def lower_limit(self, confidence: float) -> float:
+        return 1 - Rate(self.trials - self.hits, self.trials).upper_limit(confidence)
+
     @property
     def probit(self) -> float:
         """Finite even where no trial, or every one, is a hit."""

@@ -53,13 +53,22 @@ def evenly_spaced(design: Design, low: float, high: float, count: int) -> list[f
         "normal": (float, float),
     }
     there, back = scales.get(design.outcome.type, (math.log, math.exp))
-    inner = (back(there(low) + (there(high) - there(low)) * step / (count - 1)) for step in range(1, count - 1))
-    return [low, *(tidied(value, min(value - low, high - value, (high - low) / count)) for value in inner), high]
+    exact = [back(there(low) + (there(high) - there(low)) * step / (count - 1)) for step in range(count)]
+    gaps = [after - before for before, after in pairwise(exact)]
+    return [low, *(tidied(value, min(pair) / 2) for value, pair in zip(exact[1:], pairwise(gaps), strict=False)), high]
 
 
-def tidied(value: float, scale: float) -> float:
-    """Rounded to within a hundredth of `scale`, so that it reads well in a file."""
-    return round(value, 2 - math.floor(math.log10(scale)))
+def tidied(value: float, unit: float) -> float:
+    """Rounded to a power of ten no larger than `unit`, so that it reads well in a file."""
+    return round(value, -math.floor(math.log10(unit)))
+
+
+def ignores_origin(design: Design) -> bool:
+    """Whether moving every arm's mean alike changes nothing, so that one null stands for the whole range."""
+    anchored = any(each.than is not None for _, rule in design.rules for each in rule.conditions)
+    return design.outcome.type == "normal" and not (
+        anchored or design.model or any(a.prior for a in design.arms.values())
+    )
 
 
 def moved_truth(design: Design, scenario: Scenario, cell: int, shift: float) -> Truth:

@@ -1,14 +1,11 @@
 """`stress`: type I error across the scenarios of `stressors`, with the worst of them run again."""
 
-from collections import Counter
 from dataclasses import dataclass
 
 import pandas as pd
-from scipy import special
 
 from trialdesign.errors import RequestError
 from trialdesign.protocol import ProtocolError
-from trialdesign.protocol.claims import is_null
 from trialdesign.protocol.design import Design, Protocol
 from trialdesign.protocol.extending import including, with_scenarios
 from trialdesign.protocol.scenario import Scenario
@@ -16,19 +13,16 @@ from trialdesign.protocol.truth import true_values
 from trialdesign.protocol.words.text import number
 from trialdesign.study.jobs import Plan, without_optional_futility
 from trialdesign.study.planning import tilt
-from trialdesign.study.planning.rates import Rate, rates, require_claims
-from trialdesign.study.planning.shifting import evenly_spaced, is_interior, quantity_of
+from trialdesign.study.planning.error_map import SCREENING, ErrorMap, status_of
+from trialdesign.study.planning.rates import Rate, require_claims
+from trialdesign.study.planning.shifting import evenly_spaced, ignores_origin, is_interior, quantity_of
 from trialdesign.study.planning.stressors import Case, Stressors
 from trialdesign.study.runner import Runner
 from trialdesign.study.selection import Selection
 from trialdesign.study.thresholds import CONFIDENCE, find_threshold, shifted
-from trialdesign.study.verdicts import interval
 
 GRID_MICROSECONDS = 25e6
 FEWEST_POINTS, MOST_POINTS, MOST_ASKED = 21, 81, 500
-RERUN_FACTOR, RERUN_FAMILIES = 5, 3
-COLUMNS = ["family", "scenario", "label", "control_value", "is_null", "run", "futility"]
-COLUMNS += ["trials", "type_1_error", "mcse", "lower", "upper"]
 
 
 @dataclass(frozen=True, repr=False)
@@ -41,9 +35,10 @@ class Stress:
     status: str  # holds, exceeds or needs more trials
     span: tuple[float, float] | None  # of the control value, and the number of `points` in it, if they were asked for
     points: int | None
-    trials: int
+    trials: int  # in each scenario that matters
+    asked_trials: int | None  # None for the default, under which the others get fewer
     seed: int
-    # COLUMNS. `run` is "map", or "rerun" for the worst few on fresh streams: the worst of many estimates is too high.
+    # `error_map.COLUMNS`. `run` is "map", or "rerun" for the worst few on fresh streams, as the worst is biased high.
     errors: pd.DataFrame
     tiles: pd.DataFrame  # scenario, control_value, low, high, bound: the tilt bound on each stretch of the range
     no_bound: str | None  # why `tiles` is empty
@@ -65,7 +60,12 @@ class Stress:
 
 
 def stress(
-    protocol: Protocol, chosen: Selection, span: tuple[float, float] | None, points: int | None, runner: Runner
+    protocol: Protocol,
+    chosen: Selection,
+    span: tuple[float, float] | None,
+    points: int | None,
+    trials: int | None,
+    runner: Runner,
 ) -> Stress:
     """`chosen` holds one design, and the one scenario to build on."""
     ((name, design),), ((base, source),) = chosen.designs.items(), chosen.scenarios.items()
@@ -85,7 +85,8 @@ def stress(
     if design.automatic:
         design = shifted(design, find_threshold(design, protocol.scenarios, chosen.seed, runner).shift)
     scenarios = {key: extended.scenarios[key] for key in cases}
-    errors = _errors(design, cases, scenarios, chosen, runner)
+    cases = {key: case._replace(scenario=scenarios[key]) for key, case in cases.items()}
+    errors = ErrorMap(design, cases, chosen, runner).run(screens=trials is None)
     tiles = pd.DataFrame(columns=["scenario", "control_value", "low", "high", "bound"])
     if not no_bound and not (tiles := _tiles(stressors, ladder, errors, tiles.columns)).size:
         no_bound = "the planned value is at the end of its range"
@@ -95,10 +96,11 @@ def stress(
         design=design,
         base=base,
         scenarios={key: scenarios[key] for key in errors.scenario},
-        status=_status(errors, design.trial.alpha),
+        status=status_of(errors, design.trial.alpha),
         span=span,
         points=points,
         trials=chosen.trials,
+        asked_trials=trials,
         seed=chosen.seed,
         errors=errors,
         tiles=tiles,
@@ -141,11 +143,10 @@ def _furthest(stressors: Stressors, end: float) -> float:
 
 def _valid(protocol: Protocol, cases: list[Case]) -> tuple[dict[str, Case], Protocol, tuple[str, ...]]:
     """Each scenario is held to the same checks as one in the file."""
-    named, counts = {}, Counter[str]()
+    named: dict[str, Case] = {}
     for case in cases:
-        counts[case.family] += 1
-        name = f"stress_{case.family}_{counts[case.family]}"
-        while name in protocol.scenarios:
+        name = case.name
+        while name in protocol.scenarios or name in named:
             name += "_added"
         named[name] = case
     possible = {name: _labelled(case.scenario, case.label) for name, case in named.items() if case.scenario}
@@ -170,55 +171,21 @@ def _fits(protocol: Protocol, name: str, scenario: Scenario) -> bool:
     return True
 
 
-def _errors(
-    design: Design, cases: dict[str, Case], scenarios: dict[str, Scenario], chosen: Selection, runner: Runner
-) -> pd.DataFrame:
-    unbound = without_optional_futility(design)
-    about = {
-        name: (case.family, name, case.label, case.value, is_null(design, scenarios[name]))
-        for name, case in cases.items()
-    }
-    versions = {"followed": design} if unbound.futility == design.futility else {"ignored": unbound, "followed": design}
-
-    def rows(run: str, futility: str, names: list[str], trials: int, stage: str) -> list[tuple[object, ...]]:
-        part = {name: scenarios[name] for name in names}
-        found = rates(versions[futility], part, trials, chosen.seed, runner, f"stress {run}", stage)
-        return [(*about[name], run, futility, *_figures(each.error)) for name, each in found.items() if each.could_err]
-
-    mapped = rows("map", next(iter(versions)), list(cases), chosen.trials, "Mapping type I error")
-    ranked = pd.DataFrame(mapped, columns=COLUMNS).sort_values("type_1_error", ascending=False, kind="stable")
-    worst = list(ranked.drop_duplicates("family").scenario.head(RERUN_FAMILIES))
-    for futility in versions:
-        trials = chosen.trials * (RERUN_FACTOR if futility == next(iter(versions)) else 1)
-        mapped += rows("rerun", futility, worst, trials, "Running the worst cases again")
-    return pd.DataFrame(mapped, columns=COLUMNS)
-
-
-def _figures(rate: Rate) -> tuple[float, ...]:
-    return rate.trials, rate.estimate, rate.mcse, *interval(*rate)
-
-
-def _status(errors: pd.DataFrame, alpha: float) -> str:
-    """Each run counts as one more chance of a false alarm; every scenario's best evidence must clear alpha to hold."""
-    for _, run in errors.groupby("run"):
-        for share, trials in zip(run.type_1_error, run.trials, strict=True):
-            if interval(round(share * trials), trials, 2 * len(run))[0] > alpha:
-                return "exceeds"
-    best = errors.sort_values("trials", kind="stable").drop_duplicates("scenario", keep="last")
-    return "holds" if (best.upper <= alpha).all() else "needs more trials"
-
-
 def _tiles(stressors: Stressors, ladder: list[float], errors: pd.DataFrame, columns: pd.Index) -> pd.DataFrame:
-    """The highest of the bounds is itself one at this confidence: only the tile of the true worst case must hold."""
-    design, rows = stressors.design, []
-    for row in errors[(errors.family == "control") & (errors.run == "map")].itertuples():
+    """The highest of the bounds is itself one at this confidence: only the tile of the true worst case must hold.
+
+    That tile may have been run in full or cut short, so the chance of a miss is shared between the two.
+    """
+    design, rows, mapped = stressors.design, [], errors[errors.run == "map"]
+    for row in mapped[mapped.family == "control"].itertuples():
         place = ladder.index(row.control_value)
         low, centre, high = (stressors.at_control(value) for value in ladder[place - 1 : place + 2])
         assert low and centre and high  # the null's range is an interval, and both of its ends were checked
-        hits = round(row.type_1_error * row.trials)
-        limit = special.betaincinv(hits + 1, row.trials - hits, CONFIDENCE) if hits < row.trials else 1.0
-        edges = [true_values(design, each) for each in (low, high)]
-        bound = tilt.tilt_bound(design, centre, limit, true_values(design, centre), edges)
+        confidence = CONFIDENCE + SCREENING if row.trials == mapped.trials.max() else 1 - SCREENING
+        bound = Rate(round(row.type_1_error * row.trials), row.trials).upper_limit(confidence)
+        if not ignores_origin(design):
+            edges = [true_values(design, each) for each in (low, high)]
+            bound = tilt.tilt_bound(design, centre, bound, true_values(design, centre), edges)
         rows.append((row.scenario, row.control_value, ladder[place - 1], ladder[place + 1], bound))
     return pd.DataFrame(rows, columns=columns)
 

@@ -1,6 +1,7 @@
 """The scenarios that a regulator asks about, each one change away from a null of the protocol."""
 
 import math
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -31,6 +32,14 @@ class Case(NamedTuple):
     label: str
     scenario: Scenario | None  # None where no such truth is possible
     value: float = math.nan  # of the control, along its range
+
+    @property
+    def name(self) -> str:
+        """The label as a key of the file, as in odds_x2_from_half_way_on."""
+        words = self.label.lower()
+        for sign, word in ((r"× ", "x"), (r"%", "_percent"), (r" \+", " plus "), (r" [-−](?=\d)", " minus ")):
+            words = re.sub(sign, word, words)
+        return "_".join(re.findall(r"[^\W_]+", words))
 
 
 @dataclass(frozen=True)
@@ -109,7 +118,7 @@ class Stressors:
                 if design.outcome.type != "normal" and abs(distance) * belief[1] > FURTHEST_CONFLICT:
                     continue
                 value = moved_value(design, belief[0], distance * belief[1])
-                value = tidied(value, abs(moved_value(design, value, belief[1]) - value) or 1.0)
+                value = tidied(value, (abs(moved_value(design, value, belief[1]) - value) or 1.0) / 10)
                 side = "above" if distance > 0 else "below"
                 label = f"Truth {number(value)}, {abs(distance)} SD {side} the prior of {name}"
                 if (scenario := self.at_control(value)) or not self.against_value:

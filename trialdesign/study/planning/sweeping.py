@@ -18,7 +18,7 @@ from trialdesign.protocol.rewriting import without_idle_keys
 from trialdesign.protocol.scenario import Scenario
 from trialdesign.protocol.settings import read_key
 from trialdesign.study.jobs import Plan
-from trialdesign.study.planning.bounds import find_bounds, null_trials_for, safe_level
+from trialdesign.study.planning.bounds import Search, find_bounds, null_trials_for, safe_level
 from trialdesign.study.planning.variants import signature, written_designs
 from trialdesign.study.runner import Runner
 from trialdesign.study.selection import Selection, select
@@ -163,7 +163,9 @@ class _Runs:
     def _with_bounds(self, design: Design, nulls: dict[str, Scenario], chosen: Selection) -> Design:
         if self.calibrate and claiming_rules(design):
             alpha, trials = design.trial.alpha, null_trials_for(design, nulls, chosen.trials, self.runner)
-            return find_bounds(design, nulls, trials, safe_level(trials, alpha), chosen.seed, self.runner).design
+            return find_bounds(
+                design, nulls, Search(trials, safe_level(trials, alpha), chosen.seed, self.runner)
+            ).design
         if design.automatic and nulls:
             return shifted(design, find_threshold(design, nulls, chosen.seed, self.runner).shift)
         return design
