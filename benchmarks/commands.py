@@ -32,19 +32,22 @@ COMMANDS = {
 }
 
 
+def timed(name: str, words: tuple[object, ...], folder: str) -> None:
+    command, began = [sys.executable, "-m", "trialdesign", *map(str, words)], time.perf_counter()
+    process = subprocess.Popen(command, cwd=folder, stdout=subprocess.DEVNULL)
+    _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        sys.exit(f"{name} failed")
+    wall, cpu = time.perf_counter() - began, usage.ru_utime + usage.ru_stime
+    print(f"{name:42} {wall:6.1f} s  {cpu:6.1f} CPU-s  {usage.ru_maxrss / 1024:6.0f} MB", flush=True)
+
+
 def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
-        empty = {"XDG_CACHE_HOME": folder, "PYTENSOR_FLAGS": f"base_compiledir={folder}"}
+        os.environ |= {"XDG_CACHE_HOME": folder, "PYTENSOR_FLAGS": f"base_compiledir={folder}"}
         for index, (name, words) in enumerate(COMMANDS.items()):
-            if index and not all(word in name for word in sys.argv[1:]):
-                continue
-            command, began = [sys.executable, "-m", "trialdesign", *map(str, words)], time.perf_counter()
-            process = subprocess.Popen(command, cwd=folder, env=os.environ | empty, stdout=subprocess.DEVNULL)
-            _, status, usage = os.wait4(process.pid, 0)
-            if status:
-                sys.exit(f"{name} failed")
-            wall, cpu = time.perf_counter() - began, usage.ru_utime + usage.ru_stime
-            print(f"{name:40} {wall:6.1f} s  {cpu:6.1f} CPU-s  {usage.ru_maxrss / 1024:6.0f} MB", flush=True)
+            if index == 0 or all(word in name for word in sys.argv[1:]):
+                timed(name, words, folder)
 
 
 if __name__ == "__main__":
