@@ -33,6 +33,19 @@ def wants_patients(design: Record, state: Record) -> bool:
 
 
 @kernel
+def enrolment_before_change(design: Record, state: Record) -> int:
+    """The least enrolment at which an arm could fill, or be due to open."""
+    least = design.max_patients
+    for arm in range(design.arm_count):
+        group, plan = state.groups[arm // design.width], design.arms[arm]
+        if sets.holds(group.recruiting, arm) and arm != group.control:
+            least = min(least, state.enrolled + plan.cap - state.results[arm].patients)
+        elif sets.holds(group.waiting, arm) and plan.opens_enrolled > state.enrolled:
+            least = min(least, plan.opens_enrolled)
+    return least
+
+
+@kernel
 def open_due_arms(design: Record, state: Record, group: Record, time: float) -> float:
     """Open the waiting arms whose turn has come, and return the time at which the next is due.
 

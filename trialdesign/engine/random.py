@@ -70,21 +70,32 @@ def exponential(key: Key, index: int) -> float:
     return -math.log(uniform(key, index))
 
 
+@inline_kernel
+def _gamma_from_one(key: Key, shape: float) -> float:
+    """For a shape of 1 or more, by Marsaglia and Tsang's rejection. Their squeeze spares most draws the logarithms."""
+    centre, attempt = shape - 1 / 3, 1
+    while True:
+        z, place = normal(key, attempt), uniform(key, attempt + 1)
+        root = 1 + z / math.sqrt(9 * centre)
+        cube = root * root * root
+        if root > 0 and (
+            place < 1 - 0.0331 * z**4 or math.log(place) < z * z / 2 + centre * (1 - cube + math.log(cube))
+        ):
+            return centre * cube
+        attempt += 2
+
+
 @kernel
 def log_gamma(key: Key, index: int, shape: float) -> float:
-    """The logarithm of a Gamma(shape, 1) draw, which a tiny shape cannot underflow (Marsaglia and Tsang)."""
+    """The logarithm of a Gamma(shape, 1) draw, which a tiny shape cannot underflow."""
     own = subkey(key, index)
     boost = math.log(uniform(own, 0)) / shape if shape < 1 else 0.0
-    centre = (shape + 1 if shape < 1 else shape) - 1 / 3
-    attempt = 1
-    while True:
-        z = normal(own, attempt)
-        root = 1 + z / math.sqrt(9 * centre)
-        if root > 0:
-            cube = root * root * root
-            if -exponential(own, attempt + 1) < z * z / 2 + centre * (1 - cube + math.log(cube)):
-                return math.log(centre * cube) + boost
-        attempt += 2
+    return math.log(_gamma_from_one(own, shape + 1 if shape < 1 else shape)) + boost
+
+
+@kernel
+def gamma(key: Key, index: int, shape: float) -> float:
+    return math.exp(log_gamma(key, index, shape)) if shape < 1 else _gamma_from_one(subkey(key, index), shape)
 
 
 @kernel

@@ -7,7 +7,14 @@ from trialdesign.engine.allocate import allocate
 from trialdesign.engine.arrivals import pause, schedule_first_arrival, take_arrivals
 from trialdesign.engine.decide import decide, experimental
 from trialdesign.engine.design import BY_ENROLLED, BY_EVENTS, BY_OUTCOMES, BY_TIME, EFFICACY, FIXED, UNDECIDED
-from trialdesign.engine.enrolment import SAME_MOMENT, open_due_arms, stop_recruiting, takes_patients, wants_patients
+from trialdesign.engine.enrolment import (
+    SAME_MOMENT,
+    enrolment_before_change,
+    open_due_arms,
+    stop_recruiting,
+    takes_patients,
+    wants_patients,
+)
 from trialdesign.engine.follow_up import finish_until
 from trialdesign.engine.jit import Record, inline_kernel, kernel
 from trialdesign.engine.solver import COUNT, NO_ARM
@@ -125,8 +132,11 @@ def _enrol(trial: Trial, world: Record, due: float, most: float) -> None:
     """Take the next arrival, and those after it until `due`, `most` enrolled, or anything else needs attention."""
     design, state = trial.design, trial.state
     state.now = max(state.now, state.next_arrival)
-    if design.platform and not _open_arms(design, state, world):
-        return
+    if design.platform:
+        ready, next_opening = _open_arms(design, state, world)
+        if not ready:
+            return
+        due, most = min(due, next_opening / SAME_MOMENT**2), min(most, enrolment_before_change(design, state))
     if state.enrolled == state.next_update:
         state.next_update += design.allocation.update_every
         refresh(design, state)
@@ -134,15 +144,15 @@ def _enrol(trial: Trial, world: Record, due: float, most: float) -> None:
     elif state.stale:
         refresh(design, state)
         _renew_shares(trial, False)
-    most = 0 if design.platform else int(min(most, min(state.next_update, state.next_checkpoint)))
+    most = int(min(most, min(state.next_update, state.next_checkpoint)))
     take_arrivals(design, state, world, due, most)
     if state.enrolled >= state.next_checkpoint or design.platform:
         _after_enrolment(design, state)
 
 
 @kernel
-def _open_arms(design: Record, state: Record, world: Record) -> bool:
-    """Whether any arm can take the arriving patient. If none can, accrual waits for the next to open."""
+def _open_arms(design: Record, state: Record, world: Record) -> tuple[bool, float]:
+    """Whether any arm can take the arriving patient, and when the next opens. If none can, accrual waits for that."""
     ready, next_due = world.given, math.inf
     for subgroup in range(design.subgroup_count):
         group = state.groups[subgroup]
@@ -151,7 +161,7 @@ def _open_arms(design: Record, state: Record, world: Record) -> bool:
         ready |= takes_patients(group)
     if not ready:
         pause(state, world, next_due - state.next_arrival)
-    return ready
+    return ready, next_due
 
 
 @inline_kernel

@@ -108,11 +108,12 @@ def _by_mean(trial: Trial, group: Record, arms: int, weights: Floats) -> None:
     for arm in range(group.first, group.last):
         leaders |= sets.only(arm) & arms if weights[arm] >= top - tie else 0
     epsilon = _epsilon(allocation, trial.state.enrolled) if allocation.rule == EPSILON_GREEDY else 0.0
+    each, each_leader = epsilon / sets.size(arms), (1 - epsilon) / sets.size(leaders)
     for arm in range(group.first, group.last):
         if allocation.rule == SOFTMAX and not math.isinf(top):
             weights[arm] = math.exp((weights[arm] - top) / allocation.temperature)
         else:
-            weights[arm] = epsilon / sets.size(arms) + (1 - epsilon) * sets.holds(leaders, arm) / sets.size(leaders)
+            weights[arm] = each + each_leader * sets.holds(leaders, arm)
 
 
 @inline_kernel
@@ -121,11 +122,12 @@ def _upper_bounds(trial: Trial, group: Record, scores: Floats) -> None:
     seen = 0.0
     for arm in range(group.first, group.last):
         seen += data.arms[arm].outcomes
+    log_seen = math.log(seen)
     for arm in range(group.first, group.last):
         summary = data.arms[arm]
         per = summary.exposure if design.outcome == COUNT or design.outcome == TIME_TO_EVENT else summary.outcomes
         mean = (summary.total if design.higher else -summary.total) / per
-        bonus = design.allocation.exploration * math.sqrt(math.log(seen) / summary.outcomes)
+        bonus = design.allocation.exploration * math.sqrt(log_seen / summary.outcomes)
         scores[arm] = mean + bonus if summary.outcomes else math.inf
 
 

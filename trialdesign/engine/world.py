@@ -107,7 +107,7 @@ def _random_duration(duration: Record, key: Key, index: int) -> float:
         return math.exp(duration.first + duration.second * random.normal(key, index))
     if duration.first == 1:
         return duration.second * random.exponential(key, index)
-    return duration.second * math.exp(random.log_gamma(key, index, duration.first))
+    return duration.second * random.gamma(key, index, duration.first)
 
 
 @kernel

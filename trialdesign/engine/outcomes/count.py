@@ -1,5 +1,3 @@
-import math
-
 from trialdesign.engine import random
 from trialdesign.engine.jit import Record, kernel
 from trialdesign.engine.world import EXPOSURE, FRAILTY, OUTCOME, draw_duration
@@ -11,5 +9,5 @@ def draw(world: Record, rate: float, key: random.Key, luck: int, patient: Record
     patient.exposure = draw_duration(world.exposure, key, luck + EXPOSURE)
     mean = rate * patient.exposure
     if world.dispersion > 0:
-        mean *= world.dispersion * math.exp(random.log_gamma(key, luck + FRAILTY, 1 / world.dispersion))
+        mean *= world.dispersion * random.gamma(key, luck + FRAILTY, 1 / world.dispersion)
     patient.value = random.poisson(key, luck + OUTCOME, mean)

@@ -17,7 +17,7 @@ def add_sample(summary: Record, size: float, mean: float, sd: float, key: random
         return
     sample_mean = draw(mean, sd / math.sqrt(size), key, luck)
     if size > 1:
-        summary.squares += 2 * sd * sd * math.exp(random.log_gamma(key, luck + FRAILTY, (size - 1) / 2))
+        summary.squares += 2 * sd * sd * random.gamma(key, luck + FRAILTY, (size - 1) / 2)
     if summary.outcomes > 0:
         gap = sample_mean - summary.total / summary.outcomes
         summary.squares += gap * gap * size * summary.outcomes / (size + summary.outcomes)

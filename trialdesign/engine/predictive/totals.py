@@ -31,7 +31,7 @@ def add_patients(outcome: int, world: Record, arm: int, patients: int, key: rand
     elif seen:
         frailties = seen
         if world.dispersion > 0:
-            frailties = world.dispersion * math.exp(random.log_gamma(key, luck + FRAILTY, seen / world.dispersion))
+            frailties = world.dispersion * random.gamma(key, luck + FRAILTY, seen / world.dispersion)
         summary.exposure += seen * world.exposure.first
         summary.total += random.poisson(key, luck + OUTCOME, truth * world.exposure.first * frailties)
 
