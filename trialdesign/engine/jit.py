@@ -59,20 +59,31 @@ def fingerprint() -> str:
 
 
 @cache
-def compiled(function: Callable[..., Any], signature: Any) -> Any:
-    """An entry point into the engine, compiled at first use and then kept in the user's cache folder.
+def _cache_folder(function: Callable[..., Any]) -> Path | None:
+    """Named after the engine and the files beside an entry point, since numba notices edits to its own file only.
 
-    numba notices edits to an entry point's own file only, so the folder is named after the engine's sources and
-    those beside that file.
+    None if it cannot be written: numba's other folders are not so named.
     """
     beside = _digest(Path(function.__code__.co_filename).parent.glob("*.py"))
     folder = platformdirs.user_cache_path("trialdesign") / f"engine-{fingerprint()}" / beside
     with suppress(OSError):
         folder.mkdir(parents=True, exist_ok=True)
-    keep = os.access(folder, os.W_OK)  # numba's other folders are not named after the sources
+    return folder if os.access(folder, os.W_OK) else None
+
+
+def awaits_caching(function: Callable[..., Any]) -> bool:
+    """Whether the entry point can be kept, and has not been yet."""
+    folder = _cache_folder(function)
+    return folder is not None and not any(folder.rglob(f"*.{function.__name__}-*.nbi"))
+
+
+@cache
+def compiled(function: Callable[..., Any], signature: Any) -> Any:
+    """An entry point into the engine, compiled at first use and then kept in the user's cache folder."""
+    folder = _cache_folder(function)
     previous, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder)
     try:
-        dispatcher = numba.njit(cache=keep, nogil=True, pipeline_class=WholeProgram, **_OPTIONS)(function)
+        dispatcher = numba.njit(cache=folder is not None, nogil=True, pipeline_class=WholeProgram, **_OPTIONS)(function)
     finally:
         numba.config.CACHE_DIR = previous
     with warnings.catch_warnings():

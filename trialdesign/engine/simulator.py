@@ -1,7 +1,10 @@
 """The engine's door: run batches of trials, or walk through one trial an analysis at a time."""
 
 import itertools
+import subprocess
+import sys
 from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -12,7 +15,7 @@ from numpy.typing import NDArray
 
 from trialdesign.engine.design import DESIGN
 from trialdesign.engine.estimates import conclude
-from trialdesign.engine.jit import Record, compiled
+from trialdesign.engine.jit import Record, awaits_caching, compiled
 from trialdesign.engine.solver import SOLVE, Solver
 from trialdesign.engine.state import ARM_RESULT, CHECKPOINTS, RESULT, STATE, Trial
 from trialdesign.engine.trial import begin, count_progress, step
@@ -81,6 +84,21 @@ def trial_loop() -> Any:
         types.float64[:, :, :],
     )
     return compiled(_run, signature)
+
+
+@contextmanager
+def loop_compiling_aside() -> Iterator[None]:
+    """At first use, another process compiles the loop into the cache, while this one compiles its solver."""
+    if not awaits_caching(_run):
+        yield
+        return
+    command = [sys.executable, "-P", "-c", f"import gc, {__name__} as own; gc.set_threshold(100_000); own.trial_loop()"]
+    with subprocess.Popen(command, stdin=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
+        try:
+            yield
+            process.wait()  # if it failed, the loop is compiled here, and says why
+        finally:
+            process.kill()
 
 
 class Simulator:

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from trialdesign.engine.jit import Record
 from trialdesign.engine.random import Key, root_key
-from trialdesign.engine.simulator import Batch, Simulator, trial_loop
+from trialdesign.engine.simulator import Batch, Simulator, loop_compiling_aside, trial_loop
 from trialdesign.engine.solver import Solver
 from trialdesign.model.solvers import choose_solver
 from trialdesign.model.solvers.nuts import refit_count
@@ -52,7 +52,9 @@ class Plan:
     def prepare(self) -> None:
         """Lower it and compile what it needs. Threads take turns, so that they do not race to."""
         with _preparing:
-            _ = trial_loop(), self.record, self.solver
+            with loop_compiling_aside():
+                _ = self.record, self.solver
+            trial_loop()
 
     def __reduce__(self) -> tuple[Callable[[bytes], "Plan"], tuple[bytes]]:
         """Only its fields travel to a worker, which lowers it once however many tasks bring it."""
