@@ -67,6 +67,14 @@ main()
     assert (done.returncode, done.stderr) == (130, "")
 
 
+def test_bytecode_that_python_does_not_keep_goes_to_the_cache(tmp_path):
+    settings = {"PYTHONDONTWRITEBYTECODE": "1", "PYTHONPYCACHEPREFIX": str(tmp_path / "none")}
+    environment = os.environ | settings | {"XDG_CACHE_HOME": str(tmp_path / "cache")}
+    subprocess.run([sys.executable, "-m", "trialdesign", "--help"], env=environment, capture_output=True, check=True)
+    assert any((tmp_path / "cache").rglob("commands.*.pyc"))
+    assert not (tmp_path / "none").exists()
+
+
 def test_init_keeps_an_existing_file():
     Path("protocol.toml").write_text("mine")
     assert run("init").exit_code == 2
