@@ -107,6 +107,7 @@ def test_the_users_model_drives_the_trial_and_is_never_saved(tmp_path, monkeypat
         (CODE.replace("return link", "return link[0]"), "", "a link for each of 2 arms"),
         (CODE.replace("    pm.Bernoulli", "    # "), "", "no likelihood"),
         (CODE.replace("    return", "    pm.Poisson('k', 1)\n    return"), "", "discrete"),
+        (CODE.replace("    return", "    pm.Normal('u', shape=data.value.shape)\n    return"), "", "for each patient"),
         (CODE, "model.effect.sd = 1", "would replace"),
         (CODE, "designs.x.arms.a.prior = { dist = 'beta', a = 1, b = 2 }", "would be ignored"),
     ],

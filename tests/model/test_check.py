@@ -61,6 +61,12 @@ def test_other_outcomes_pass(design, dataset):
     json.dumps(dataclasses.asdict(result), allow_nan=False)
 
 
+def test_a_pytensor_set_to_single_precision_changes_nothing(monkeypatch):
+    monkeypatch.setattr(sampler, "_samplers", {})
+    with sampler.pytensor.config.change_flags(floatX="float32"):
+        assert check_solver(ROBUST, [TRIAL], 1).log_density_gap < 1e-9
+
+
 def test_a_slightly_wrong_prior_fails_by_its_density(monkeypatch):
     wrong, right = design_of({"type": "binary"}, [beta(7.5, 17.5, robust=0.201), None, None, None]), exact.log_density
     monkeypatch.setattr(exact, "log_density", lambda design, *rest: right(wrong, *rest))

@@ -11,7 +11,7 @@ import pytest
 
 from trialdesign import RunError, SolverDisagreement
 from trialdesign.model.quiet import quietly
-from trialdesign.study.checker import Checker
+from trialdesign.study.checker import Checker, checker
 
 DISAGREES = f"import sys; sys.stdin.buffer.read(); sys.stdout.buffer.write({pickle.dumps(SolverDisagreement('far'))})"
 
@@ -29,6 +29,13 @@ def test_a_check_that_fails_ends_the_run(script, error, words):
         pytest.raises(error, match=words),
     ):
         Checker(process, pool).submit([]).result()
+
+
+def test_the_check_runs_the_copy_that_the_caller_would_import(monkeypatch, tmp_path):
+    (tmp_path / "trialdesign.py").write_text("raise ImportError('the copy on sys.path')")
+    monkeypatch.syspath_prepend(tmp_path)
+    with checker() as running, pytest.raises(RunError, match="the copy on sys"):
+        running.submit([]).result()
 
 
 def test_silences_that_overlap_as_those_of_threads_do_leave_nothing_silenced():

@@ -11,6 +11,7 @@ import sys
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, redirect_stdout
+from subprocess import PIPE
 
 from trialdesign.errors import RunError
 from trialdesign.model.check.result import SolverCheck, SolverDisagreement
@@ -42,9 +43,11 @@ class Checker:
 def checker() -> Iterator[Checker]:
     """The process starts at once, and imports PyMC while the engine loads."""
     command = [sys.executable, "-P", "-m", __name__]
+    # On any other path it might check another copy of the solver than the one that runs here. Its matrices are tiny.
+    settings = os.environ | {"PYTHONPATH": os.pathsep.join(map(str, sys.path)), "OPENBLAS_NUM_THREADS": "1"}
     with (
         ThreadPoolExecutor(1) as pool,
-        subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process,
+        subprocess.Popen(command, stdin=PIPE, stdout=PIPE, stderr=PIPE, env=settings) as process,
     ):
         try:
             yield Checker(process, pool)

@@ -48,9 +48,8 @@ def _values(design: Design, dataset: Dataset) -> Values:
         too_few = improper & (values["outcomes"] <= DEFAULTS["count"].parameters[0] * outcome.dispersion)
         values = {name: value * ~too_few for name, value in values.items()}
     unbounded = improper * (1 - has_data(values))
-    wide = Landmark(0.0, 1e6 * (outcome.sd + np.abs(values["mean"]).max()) if outcome.sd else 100.0)
     marks = [
-        wide if unbounded[cell] else landmarks.overall(parts, outcome, values, cell)
+        landmarks.very_wide(outcome, values) if unbounded[cell] else landmarks.overall(parts, outcome, values, cell)
         for cell, parts in enumerate(priors)
     ]
     values["centre"], values["spread"] = np.transpose(marks).copy()
@@ -74,8 +73,7 @@ def _define(design: Design, values: Values) -> Tensor:
         log_variance = per_arm("variance_centre", values) + offset
         log_stretch = per_arm("follows_sd", values) * offset / 2
         spread *= pt.exp(log_stretch)
-        log_prior = pm.logp(pm.InverseGamma.dist(0.5, 0.5), pt.exp(log_variance))
-        pm.Potential("variance_prior", (log_prior + log_variance + log_stretch).sum())
+        pm.Potential("variance_prior", (log_prior_of_variance(log_variance) + log_stretch).sum())
     if design.outcome.type == "normal":
         pm.Deterministic(SD, design.outcome.sd * pt.exp(log_variance / 2), dims=ARM)
     link = per_arm("centre", values) + spread * standardised
@@ -85,6 +83,11 @@ def _define(design: Design, values: Values) -> Tensor:
     pm.Potential("prior", log_prior.sum())
     observe(design.outcome, values, link, log_variance)
     return link
+
+
+def log_prior_of_variance(log_variance: Tensor) -> Tensor:
+    """On the log scale, in units of the planning variance, at which it is worth one patient."""
+    return pm.logp(pm.InverseGamma.dist(0.5, 0.5), pt.exp(log_variance)) + log_variance
 
 
 def log_prior_of_link(priors: Priors, link: Tensor) -> Tensor:

@@ -13,12 +13,12 @@ import pytensor.tensor as pt
 
 from trialdesign.model.datasets import Dataset
 from trialdesign.model.definition import landmarks
-from trialdesign.model.definition.independent import log_prior_of_link
+from trialdesign.model.definition.independent import log_prior_of_link, log_prior_of_variance
 from trialdesign.model.definition.landmarks import Landmark
 from trialdesign.model.definition.likelihood import has_data, observe, statistics
 from trialdesign.model.definition.rows import regression_rows
 from trialdesign.model.definition.standardising import standardisation, typical_hyperparameter
-from trialdesign.model.definition.structure import ADJUSTMENTS, ARM, SD, UNBOUNDED, Structure, Tensor, Values
+from trialdesign.model.definition.structure import ADJUSTMENTS, ARM, SD, UNBOUNDED, Structure, Tensor, Values, constant
 from trialdesign.model.latents import Latent, Latents, doses, latents_of
 from trialdesign.model.sampling.jumps import Block
 from trialdesign.protocol.design import Design
@@ -69,12 +69,8 @@ def _mark(design: Design, latents: Latents, latent: Latent, cells: Values) -> La
     if not latent.prior:
         return Landmark(0.0, typical_hyperparameter(latents))
     if landmarks.is_improper(latent.prior[0]):
-        outcome = design.outcome
-        return Landmark(0.0, 1e6 * (outcome.sd + np.abs(cells["mean"]).max()) if outcome.sd else 100.0)
-    centres, spreads = np.transpose([landmarks.of_prior(part) for part in latent.prior])
-    weights = [part.weight for part in latent.prior]
-    centre = np.average(centres, weights=weights)
-    return Landmark(centre, np.sqrt(np.average(spreads**2 + (centres - centre) ** 2, weights=weights)))
+        return landmarks.very_wide(design.outcome, cells)
+    return landmarks.mixed([landmarks.of_prior(part) for part in latent.prior], [part.weight for part in latent.prior])
 
 
 def _values(design: Design, dataset: Dataset) -> Values:
@@ -98,11 +94,6 @@ def _values(design: Design, dataset: Dataset) -> Values:
     return values
 
 
-def free_size(latents: Latents, values: Values) -> int:
-    """Of the coordinates that `place` takes. Any others are the standardised log variances."""
-    return len(latents.each) + ("hyper_place" in values)
-
-
 def _define(design: Design, values: Values) -> Tensor:
     latents, outcome = latents_of(design), design.outcome
     data = {
@@ -110,7 +101,7 @@ def _define(design: Design, values: Values) -> Tensor:
         for name, value in values.items()
         if name not in _BY_ROW
     }
-    placed = place(latents, data, pm.Flat("standardised", shape=free_size(latents, values)), pt)
+    placed = place(latents, data, pm.Flat("standardised", shape=len(latents.each) + ("hyper_place" in values)), pt)
     pm.Potential("prior", _log_prior(latents, data, placed) + placed.log_jacobian)
     outputs = _times(loadings_at(design, latents, placed.hyperparameter), placed.latent)
     _name_parts(design, latents, outputs)
@@ -118,8 +109,7 @@ def _define(design: Design, values: Values) -> Tensor:
     if "variance_centre" in data:
         free = pm.Flat("standardised_variance", dims=ARM, shape=latents.cells)
         log_variance = data["variance_centre"] + data["variance_spread"] * free
-        log_prior = pm.logp(pm.InverseGamma.dist(0.5, 0.5), pt.exp(log_variance))
-        pm.Potential("variance_prior", (log_prior + log_variance).sum())
+        pm.Potential("variance_prior", log_prior_of_variance(log_variance).sum())
     if outcome.sd:
         pm.Deterministic(SD, outcome.sd * pt.exp(log_variance / 2), dims=ARM)
     terms = data["terms"]
@@ -144,13 +134,13 @@ def _log_prior(latents: Latents, data: Values, placed: Placed) -> Tensor:
         total += pm.logp(pm.Normal.dist(0, value), placed.latent[deviations]).sum()
     match latents.hyperprior:
         case HalfNormal(scale=scale):
-            return total + pm.logp(pm.HalfNormal.dist(scale), value) + pt.log(value)
+            return total + pm.logp(pm.HalfNormal.dist(constant("hyperprior", scale)), value) + pt.log(value)
         case InverseGamma(shape=shape, scale=scale):
-            return total + pm.logp(pm.InverseGamma.dist(shape, scale), value**2) + 2 * pt.log(value)
+            held = constant("hyperprior", np.array([shape, scale]))
+            return total + pm.logp(pm.InverseGamma.dist(held[0], held[1]), value**2) + 2 * pt.log(value)
         case Ed50(median=median, sd=sd):
-            return (
-                total + pm.logp(pm.LogNormal.dist(np.log(median), sd), pm.Deterministic("ed50", value)) + pt.log(value)
-            )
+            held = constant("hyperprior", np.array([np.log(median), sd]))
+            return total + pm.logp(pm.LogNormal.dist(held[0], held[1]), pm.Deterministic("ed50", value)) + pt.log(value)
     return total
 
 

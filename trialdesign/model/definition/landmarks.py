@@ -1,5 +1,6 @@
 """Roughly where an independent cell's posterior lies on the link scale. Only the speed of sampling rests on this."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -25,6 +26,18 @@ def of_prior(part: Component) -> Landmark:
     return Landmark(*landmark(part))
 
 
+def very_wide(outcome: Outcome, values: Values) -> Landmark:
+    """What stands for an improper prior that has met no data."""
+    return Landmark(0.0, 1e6 * (outcome.sd + np.abs(values["mean"]).max()) if outcome.sd else 100.0)
+
+
+def mixed(marks: list[Landmark], weights: Sequence[float]) -> Landmark:
+    """The mean and SD of their mixture."""
+    centres, spreads = np.transpose(marks)
+    mean = np.average(centres, weights=weights)
+    return Landmark(mean, np.sqrt(np.average(spreads**2 + (centres - mean) ** 2, weights=weights)))
+
+
 def of_posterior(part: Component, outcome: Outcome, values: Values, cell: int) -> Landmark:
     """Under this one part of the prior."""
     if part.family == "beta":
@@ -43,7 +56,7 @@ def of_posterior(part: Component, outcome: Outcome, values: Values, cell: int) -
 
 
 def overall(parts: tuple[Component, ...], outcome: Outcome, values: Values, cell: int) -> Landmark:
-    """The mean and SD of the parts' posteriors together."""
+    """Under the whole prior."""
     if len(parts) == 1:
         return of_posterior(parts[0], outcome, values, cell)
     log_weights = np.log([part.weight for part in parts])
@@ -52,7 +65,4 @@ def overall(parts: tuple[Component, ...], outcome: Outcome, values: Values, cell
         prior_centres, prior_spreads = np.transpose([of_prior(part) for part in parts])
         variances = prior_spreads**2 + 1 / precision
         log_weights -= ((centre - prior_centres) ** 2 / variances + np.log(variances)) / 2
-    weights = softmax(log_weights)
-    centres, spreads = np.transpose([of_posterior(part, outcome, values, cell) for part in parts])
-    mean = weights @ centres
-    return Landmark(mean, np.sqrt(weights @ (spreads**2 + (centres - mean) ** 2)))
+    return mixed([of_posterior(part, outcome, values, cell) for part in parts], softmax(log_weights))

@@ -7,7 +7,7 @@ import pymc as pm
 import pytensor.tensor as pt
 
 from trialdesign.model.datasets import Dataset
-from trialdesign.model.definition.structure import Array, Tensor, Values, per_arm
+from trialdesign.model.definition.structure import Array, Tensor, Values, constant, per_arm
 from trialdesign.model.definition.tails import at_log, at_log_odds
 from trialdesign.protocol.design import Design
 from trialdesign.protocol.world import Outcome
@@ -46,7 +46,8 @@ def observe(
 
 def _normal(outcome: Outcome, values: Values, link: Tensor, log_variance: Tensor, data: Declare) -> Tensor:
     """As if every outcome lay at the mean, less what their scatter about it costs."""
-    sd = outcome.sd * pt.exp(log_variance / 2)
+    assert outcome.sd is not None
+    sd = constant("planning_sd", outcome.sd) * pt.exp(log_variance / 2)
     at_mean = pm.logp(pm.Normal.dist(link, sd), data("mean", values))
     return data("outcomes", values) * at_mean - data("squares", values) / (2 * sd**2)
 
@@ -64,7 +65,7 @@ def _rate(outcome: Outcome, values: Values, link: Tensor, data: Declare) -> Tens
     log_mean = exposed * link + pt.log(pt.switch(exposed, exposure, 1.0))
     if not outcome.dispersion:
         return exposed * at_log(lambda mean: pm.logp(pm.Poisson.dist(mean), events), log_mean, events)
-    size = pt.maximum(data("outcomes", values), 1) / outcome.dispersion
+    size = pt.maximum(data("outcomes", values), 1) / constant("dispersion", outcome.dispersion)
 
     def negative_binomial(p: Tensor) -> Tensor:
         return pm.logp(pm.NegativeBinomial.dist(mu=size * p / (1 - p), alpha=size), events)

@@ -55,6 +55,8 @@ def _link(design: Design, returned: Tensor) -> Tensor:
         raise ValueError(f"it must declare random variables, and return a vector with a link for each of {cells} arms")
     if model.discrete_value_vars:
         raise ValueError("NUTS cannot sample a discrete variable; sum it out")
+    if any(0 in variable.shape.eval(mode="FAST_COMPILE") for variable in model.free_RVs):
+        raise ValueError("it is compiled once, so no variable may have a value for each patient; integrate it out")
     if not (model.observed_RVs or model.potentials):
         raise ValueError("it has no likelihood: nothing is observed")
     if design.outcome.type == "normal":

@@ -39,6 +39,6 @@ def per_arm(name: str, values: Values) -> Tensor:
     return pm.Data(name, values[name], dims=ARM, shape=values[name].shape)
 
 
-def constant(name: str, value: Array) -> Tensor:
+def constant(name: str, value: Array | float) -> Tensor:
     """Held as data, so that PyTensor's compiled code still serves after the protocol is edited."""
-    return pm.Data(name, value, shape=value.shape)
+    return pm.Data(name, np.asarray(value, float), shape=np.shape(value))

@@ -56,5 +56,6 @@ def _key(prior: Historical, outcome: Outcome) -> str:
 
 @cache
 def _method() -> bytes:
-    sources = [*sorted(Path(__file__).parent.glob("*.py")), Path(evidence.__file__)]
+    model = Path(__file__).parents[1]
+    sources = [*sorted(model.glob("evidence/*.py")), *sorted(model.glob("sampling/*.py")), Path(evidence.__file__)]
     return hashlib.sha256(b"".join(path.read_bytes() for path in sources) + version("pymc").encode()).digest()

@@ -17,7 +17,7 @@ with quietly():
 
 from trialdesign.model.evidence.distributions import Array
 from trialdesign.model.evidence.studies import Curves, Studies
-from trialdesign.model.sampling.chains import Chains, Effort
+from trialdesign.model.sampling.chains import Chains, Effort, own_settings
 from trialdesign.model.sampling.diagnostics import Diagnostics, diagnose, effective_draws
 
 CHAINS = 4
@@ -65,7 +65,7 @@ def _outcomes(studies: Studies, links: Any) -> Any:
 
 def sample(studies: Studies, typical_tau: float, draws: int, target_accept: float, seed: int) -> Draws:
     curves = studies.curves(typical_tau)
-    with quietly(), np.errstate(all="ignore"):
+    with own_settings(), np.errstate(all="ignore"):
         chains = Chains(build_model(studies, curves))
         chains.start[0] = np.log(typical_tau)
         free, divergences = chains.run(CHAINS, draws, np.random.default_rng(seed), Effort(draws // 2, 8, target_accept))

@@ -1,6 +1,7 @@
 """PyMC's NUTS on any model, compiled once. `pm.sample` would compile for every fit, and tune every chain."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import NamedTuple
 
 import numpy as np
@@ -19,6 +20,13 @@ _BURN_IN = 20  # each further chain's, from a start of its own
 _SHORT_STEP = 0.2  # in posterior SDs
 
 
+@contextmanager
+def own_settings() -> Iterator[None]:
+    """For building and compiling a model, whatever the user's PyTensor is set to. numba needs no C compiler."""
+    with quietly(), pytensor.config.change_flags(cxx="", floatX="float64"):
+        yield
+
+
 class Effort(NamedTuple):
     tune: int  # steps, once for all chains
     depth: int
@@ -30,8 +38,7 @@ class Chains:
 
     def __init__(self, model: pm.Model) -> None:
         self._model = model
-        # numba comes with the engine, so no C compiler is needed or tried.
-        with quietly(), pytensor.config.change_flags(cxx=""):
+        with own_settings():
             self._initial = initial = model.initial_point(0)
             self._compiled = model.logp_dlogp_function(
                 ravel_inputs=True, initial_point=initial, mode="NUMBA", trust_input=True
@@ -90,7 +97,7 @@ class Chains:
             model=self._model,
             logp_dlogp_func=self._compiled,
             initial_point=self._initial,
-            potential=QuadPotentialDiagAdapt(size, self.start, np.ones(size), 10, rng=for_momentum),
+            potential=QuadPotentialDiagAdapt(size, self.start, np.ones(size), 10, dtype="float64", rng=for_momentum),
             step_scale=1.0,
             target_accept=effort.acceptance,
             max_treedepth=effort.depth,

@@ -21,7 +21,7 @@ from trialdesign.model.datasets import Dataset
 from trialdesign.model.definition import build_model, structure_of
 from trialdesign.model.definition.structure import ADJUSTMENTS, CUTPOINTS, LINK, SD, UNBOUNDED, Array, Values
 from trialdesign.model.identity import model_key
-from trialdesign.model.sampling.chains import Chains, Effort
+from trialdesign.model.sampling.chains import Chains, Effort, own_settings
 from trialdesign.model.sampling.diagnostics import effective_draws
 from trialdesign.protocol.design import Design
 
@@ -46,7 +46,7 @@ class Sampler:
         self.lock = threading.RLock()
         self._design, self._structure = design, structure_of(design)
         self._values: Values = {}
-        with quietly(), pytensor.config.change_flags(cxx=""):
+        with own_settings():
             self._model = build_model(design)
             self._derive = _vectorised(self._model, (LINK, SD, CUTPOINTS, ADJUSTMENTS))
         self._chains = Chains(self._model)

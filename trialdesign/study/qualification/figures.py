@@ -19,7 +19,7 @@ from trialdesign.study.runner import Runner
 from trialdesign.study.selection import select
 from trialdesign.study.simulation import simulate
 
-TRIALS = 20_000  # unless a case's protocol states its own
+TRIALS = 20_000  # unless a case states its own
 SEED = 7
 STANDARD_ERRORS = 4.5  # chance passes this 7 times in a million
 _PROPORTIONS = ("prob_", "power", "type_1_error", "coverage")
@@ -67,7 +67,7 @@ def edge_figures(base: str, entry: Entry, runner: Runner) -> Iterator[Figure]:
         if "refuse" in entry:
             yield from _refusal_figures(path, entry["refuse"])
             return
-        found = _metrics(load(path), ["proposed"], TRIALS, runner)
+        found = _metrics(load(path), ["proposed"], entry.get("trials", TRIALS), runner)
     for *key, reference, tolerance in entry["expect"]:
         yield Figure(_label(key), found["proposed", *key][0], reference, tolerance)
 
