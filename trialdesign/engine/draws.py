@@ -6,7 +6,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from trialdesign.engine.jit import Record, inline_kernel, kernel, vector_kernel
+from trialdesign.engine import sets, vectors
+from trialdesign.engine.elementary import exp_and_expm1
+from trialdesign.engine.jit import Record, at, inline_kernel, kernel, vector_kernel
 from trialdesign.engine.laplace import Floats
 from trialdesign.engine.random import uniform
 from trialdesign.engine.solver import (
@@ -20,6 +22,7 @@ from trialdesign.engine.solver import (
     HIGHEST,
     IDENTITY,
     LOG,
+    LOGIT,
     LOWEST,
     MEAN,
     NO_ARM,
@@ -36,13 +39,14 @@ class Draws(NamedTuple):
     values: NDArray[np.float64]  # (arm, draw)
     nuisance: NDArray[np.float64]  # (row, draw): each arm's SD, or the cutpoints of each run's first arm, or no rows
     weights: NDArray[np.float64]  # (draw), summing to 1. The other arrays may have spare columns
+    spare: NDArray[np.float64]  # (draw), to work in
     # A joint model's `nuisance` ends in so many rows for its periods and covariates, and then for its pieces of time.
-    adjustments: int = 0
-    pieces: int = 0
+    adjustments: int
+    pieces: int
 
 
 # A solver keeps its draws in its memory: this header, and then rows of `capacity` numbers that hold the weights,
-# the arms' values and the nuisance parameters.
+# the arms' values and the nuisance parameters, and one to spare.
 STORE = np.dtype(
     [(name, "i8") for name in ("link", "group", "arms", "nuisances", "capacity", "count", "version", "owner")]
     + [("adjustments", "i8"), ("pieces", "i8")]
@@ -55,7 +59,7 @@ def new_store(
 ) -> NDArray[np.uint8]:
     """`shared` has a joint model's rows of adjustments and of pieces, which `nuisances` leaves out."""
     nuisances += sum(shared)
-    memory = np.zeros(_HEADER + 8 * capacity * (1 + arms + nuisances), np.uint8)
+    memory = np.zeros(_HEADER + 8 * capacity * (2 + arms + nuisances), np.uint8)
     memory[:_HEADER].view(STORE)[0] = link, group, arms, nuisances, capacity, 0, 0, owner, *shared
     return memory
 
@@ -63,23 +67,23 @@ def new_store(
 class Store(NamedTuple):
     header: NDArray[np.void]  # of one element, since a kernel cannot return a record in a tuple
     rows: NDArray[np.float64]
+    spare: NDArray[np.float64]
 
 
 @inline_kernel
 def open_store(memory: NDArray[np.uint8]) -> Store:
     header, numbers = memory[:_HEADER].view(STORE), memory[_HEADER:].view(np.float64)
     capacity = header[0]["capacity"]
-    return Store(header, numbers.reshape((len(numbers) // capacity, capacity)))
+    rows = numbers.reshape((len(numbers) // capacity, capacity))
+    return Store(header, rows[:-1], rows[-1])
 
 
 @inline_kernel
 def stored_draws(store: Store) -> Draws:
     header, rows = store.header[0], store.rows
     end = 1 + header["arms"]
-    weights = rows[0][: header["count"]]
-    return Draws(
-        header["link"], header["group"], rows[1:end], rows[end:], weights, header["adjustments"], header["pieces"]
-    )
+    weights, shared = rows[0][: header["count"]], (header["adjustments"], header["pieces"])
+    return Draws(header["link"], header["group"], rows[1:end], rows[end:], weights, store.spare, *shared)
 
 
 @inline_kernel
@@ -93,10 +97,17 @@ def rescaled(value: float, link: int, scale: int) -> float:
     elif scale == LOG:
         return min(value, 0.0) - math.log1p(math.exp(-abs(value)))
     else:
-        natural = 1 / (1 + math.exp(-value))
+        natural = 1 / (1 + exp_and_expm1(-value)[0])
     if scale == IDENTITY:
         return natural
     return np.log(natural) if scale == LOG else np.log(natural / (1 - natural))
+
+
+@kernel
+def to_link(value: float, link: int, scale: int) -> float:
+    """Infinite for a value beyond the parameter's range."""
+    result = rescaled(value, scale, link)
+    return result if result == result else -math.inf if scale == IDENTITY and value <= 0 else math.inf
 
 
 @inline_kernel
@@ -108,61 +119,87 @@ def _gap(first: float, second: float, link: int, scale: int) -> float:
 
 
 @vector_kernel
-def _mass_above(weights: Floats, own: Floats, other: Floats, factor: float, shift: float) -> float:
+def _put_on_scale(draws: Draws, values: Floats, scale: int) -> None:
+    """Into the spare row."""
+    out = draws.spare
+    if scale == draws.link:
+        vectors.copy(values, len(draws.weights), out)
+    elif draws.link == LOGIT and scale == IDENTITY:  # the usual change, which vectorises when it stands alone
+        for draw in range(at(len(draws.weights))):
+            out[draw] = rescaled(values[draw], LOGIT, IDENTITY)
+    else:
+        for draw in range(len(draws.weights)):
+            out[draw] = rescaled(values[draw], draws.link, scale)
+
+
+@vector_kernel
+def _mass_above(weights: Floats, values: Floats, level: float) -> float:
     total = 0.0
-    for draw in range(np.uintp(len(weights))):
-        total += weights[draw] if own[draw] - factor * other[draw] > shift else 0.0
-    return total
+    for draw in range(at(len(weights))):
+        weight = weights[draw]
+        total += weight if values[draw] > level else 0.0
+    return min(total, 1.0)
+
+
+@vector_kernel
+def _put_gaps(draws: Draws, own: Floats, other: Floats, scale: int) -> None:
+    out = draws.spare
+    if scale == draws.link:
+        for draw in range(at(len(draws.weights))):
+            out[draw] = own[draw] - other[draw]
+    elif draws.link == LOGIT and scale == IDENTITY:
+        for draw in range(at(len(draws.weights))):
+            out[draw] = _gap(own[draw], other[draw], LOGIT, IDENTITY)
+    else:
+        for draw in range(len(draws.weights)):
+            out[draw] = _gap(own[draw], other[draw], draws.link, scale)
 
 
 @kernel
 def _exceeds(draws: Draws, arm: int, query: Record) -> float:
-    control, shift = query["control"], query["shift"]
+    control, shift, scale, own = query["control"], query["shift"], query["scale"], draws.values[arm]
     if arm == control:
         return 1.0 if shift < 0 else 0.0
-    scale = draws.link if control != NO_ARM and shift == 0 else query["scale"]
-    if scale == draws.link and control != NO_ARM:
-        return min(_mass_above(draws.weights, draws.values[arm], draws.values[control], 1.0, shift), 1.0)
+    if control != NO_ARM:
+        _put_gaps(draws, own, draws.values[control], scale if shift else draws.link)
+        return _mass_above(draws.weights, draws.spare, shift)
     threshold = rescaled(shift, scale, draws.link)
-    if control == NO_ARM and math.isfinite(threshold):
-        return min(_mass_above(draws.weights, draws.values[arm], draws.weights, 0.0, threshold), 1.0)
-    total = 0.0
-    for draw in range(len(draws.weights)):
-        if control == NO_ARM:
-            value = rescaled(draws.values[arm, draw], draws.link, scale)
-        else:
-            value = _gap(draws.values[arm, draw], draws.values[control, draw], draws.link, scale)
-        total += draws.weights[draw] * (value > shift)
-    return min(total, 1.0)
+    if math.isfinite(threshold):
+        return _mass_above(draws.weights, own, threshold)
+    _put_on_scale(draws, own, scale)
+    return _mass_above(draws.weights, draws.spare, shift)
 
 
-@inline_kernel
-def _winner(draws: Draws, draw: int, query: Record) -> int:
-    among, shift, nearly = query["among"], query["shift"], query["quantity"] == FIRST_NEARLY_BEST
-    sign = -1.0 if query["quantity"] == LOWEST or (nearly and shift < 0) else 1.0
-    best, top = 0, -math.inf
+@vector_kernel
+def _find_marks(draws: Draws, query: Record, sign: float) -> None:
+    """Put in the spare row what an arm's value times `sign` must reach, for it to be first."""
+    marks, link, scale, count = draws.spare, draws.link, query["scale"], len(draws.weights)
+    vectors.fill(-math.inf, count, marks)
     for arm in range(len(draws.values)):
-        value = sign * draws.values[arm, draw] if among >> arm & 1 else -math.inf
-        best, top = arm if value > top else best, max(value, top)
-    if nearly:
-        level = sign * rescaled(sign * top, draws.link, query["scale"]) - abs(shift)
-        for arm in range(best):
-            if among >> arm & 1 and sign * rescaled(draws.values[arm, draw], draws.link, query["scale"]) > level:
-                return arm
-    return best
+        values = draws.values[arm]
+        for draw in range(at(count if sets.holds(query["among"], arm) else 0)):
+            value, mark = sign * values[draw], marks[draw]
+            marks[draw] = value if value > mark else mark
+    for draw in range(count if query["quantity"] == FIRST_NEARLY_BEST else 0):
+        level = rescaled(sign * marks[draw], link, scale) - query["shift"]
+        marks[draw] = min(marks[draw], sign * to_link(level, link, scale))
 
 
-@kernel
+@vector_kernel
 def _rank(draws: Draws, query: Record, out: NDArray[np.float64]) -> None:
-    arms, total = query["arms"], 0.0
+    """Each arm in turn takes the draws in which it reaches the mark."""
+    quantity, marks, weights = query["quantity"], draws.spare, draws.weights
+    sign = -1.0 if quantity == LOWEST or (quantity == FIRST_NEARLY_BEST and query["shift"] < 0) else 1.0
+    _find_marks(draws, query, sign)
     for arm in range(len(draws.values)):
-        out[arm] = 0.0 if arms >> arm & 1 else out[arm]
-    for draw in range(len(draws.weights)):
-        winner, total = _winner(draws, draw, query), total + draws.weights[draw]
-        if arms >> winner & 1:
-            out[winner] += draws.weights[draw]
-    for arm in range(len(draws.values)):
-        out[arm] /= total if arms >> arm & 1 else 1.0
+        values, won = draws.values[arm], 0.0
+        for draw in range(at(len(weights) if sets.holds(query["among"], arm) else 0)):
+            mark, weight = marks[draw], weights[draw]
+            reached = sign * values[draw] >= mark
+            won += weight if reached else 0.0
+            marks[draw] = math.inf if reached else mark
+        if sets.holds(query["arms"], arm):
+            out[arm] = min(won, 1.0)
 
 
 @kernel
@@ -189,31 +226,22 @@ def _is_unbounded(draws: Draws, arm: int) -> bool:
 def _mean(draws: Draws, arm: int, scale: int) -> float:
     if _is_unbounded(draws, arm):
         return math.nan
-    total = 0.0
-    for draw in range(len(draws.weights)):
-        total += draws.weights[draw] * rescaled(draws.values[arm, draw], draws.link, scale)
-    return total
+    _put_on_scale(draws, draws.values[arm], scale)
+    return vectors.dot(draws.weights, draws.spare, len(draws.weights))
 
 
-@inline_kernel
-def _own_value(draws: Draws, arm: int, draw: int, scale: int) -> float:
-    value = draws.values[arm, draw]
-    if draws.group:
-        first = arm - arm % draws.group
-        for other in range(first, first + draws.group):
-            value -= draws.values[other, draw] / draws.group
-    return rescaled(value, draws.link, scale)
-
-
-@kernel
+@vector_kernel
 def _variance(draws: Draws, arm: int, scale: int) -> float:
     if _is_unbounded(draws, arm):
         return math.inf
-    mean = total = 0.0
-    for draw in range(len(draws.weights)):
-        mean += draws.weights[draw] * _own_value(draws, arm, draw, scale)
-    for draw in range(len(draws.weights)):
-        total += draws.weights[draw] * (_own_value(draws, arm, draw, scale) - mean) ** 2
+    own, count, first = draws.spare, len(draws.weights), arm - arm % max(draws.group, 1)
+    vectors.copy(draws.values[arm], count, own)
+    for other in range(first, first + draws.group):
+        vectors.add_multiple(-1 / draws.group, draws.values[other], count, own)
+    _put_on_scale(draws, own, scale)
+    mean, total = vectors.dot(draws.weights, own, count), 0.0
+    for draw in range(at(count)):
+        total += draws.weights[draw] * (own[draw] - mean) ** 2
     return total
 
 

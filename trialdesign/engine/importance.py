@@ -8,8 +8,9 @@ import math
 
 import numpy as np
 
+from trialdesign.engine import vectors
 from trialdesign.engine.elementary import rough_exp
-from trialdesign.engine.jit import Record, kernel, vector_kernel
+from trialdesign.engine.jit import Record, at, kernel, vector_kernel
 from trialdesign.engine.laplace import BATCH, LAPLACE, MAX_SIZE, Density, Floats, approximate, place
 from trialdesign.engine.random import Key, subkey
 from trialdesign.engine.special import normal_quantile
@@ -30,10 +31,11 @@ IMPORTANCE = np.dtype(
         ("fit", LAPLACE),
         ("focus", "i8"),  # so many leading parameters are those that decisions rest on
         ("quantiles", "f8", (MOST_DRAWS,)),  # of the normal distribution, at the middles of equal steps
+        ("segments", "u1", (MOST_DRAWS,)),  # the knot below each
         # Sobol's point (batch × BATCH + slot) is the exclusive or of these two.
         ("by_slot", "u2", (MAX_SIZE, BATCH)),
         ("by_batch", "u2", (MAX_SIZE, MOST_DRAWS // BATCH)),
-        ("knots", "f8", (MAX_SIZE, _KNOTS)),
+        ("lines", "f8", (MAX_SIZE, _KNOTS, 2)),  # the bend from each knot to the next: its intercept and slope
         ("masses", "f8", (_NODES + 1,)),
         ("scores", "f8", (_NODES,)),
         ("offsets", "f8", (MAX_SIZE, BATCH)),
@@ -50,6 +52,7 @@ def prepare(work: Record, parameters: int, focus: int) -> None:
 
     work["fit"]["parameters"], work["focus"] = parameters, focus
     work["quantiles"] = ndtri((np.arange(MOST_DRAWS) + 0.5) / MOST_DRAWS)
+    work["segments"] = (work["quantiles"] + _REACH) // _KNOT_GAP
     points = (qmc.Sobol(parameters, scramble=False).random_base2(BITS).T * MOST_DRAWS).astype(np.uint16)
     work["by_slot"][:parameters], work["by_batch"][:parameters] = points[:, :BATCH], points[:, ::BATCH]
 
@@ -85,39 +88,36 @@ def bend(density: Density, model: Record, work: Record, axis: int) -> None:
     _score_nodes(work)
     # Bounds lie in the tails, which a wider proposal visits more often.
     widening = 1 + 0.3 / math.sqrt(work.focus) if axis < work.focus else 1.03
-    node = 1
+    node, last = 1, 0.0
     for knot in range(_KNOTS):
         score = knot * _KNOT_GAP - _REACH
         while node < _NODES - 1 and work.scores[node] < score:
             node += 1
         share = (score - work.scores[node - 1]) / (work.scores[node] - work.scores[node - 1])
-        work.knots[axis, knot] = widening * (_DISTANCES[node - 1] + share * (_DISTANCES[node] - _DISTANCES[node - 1]))
+        distance = widening * (_DISTANCES[node - 1] + share * (_DISTANCES[node] - _DISTANCES[node - 1]))
+        slope, last = (distance - last) / _KNOT_GAP, distance
+        if knot:
+            work.lines[axis, knot - 1, 0], work.lines[axis, knot - 1, 1] = distance - slope * score, slope
 
 
 @vector_kernel
 def propose(work: Record, key: Key, batch: int) -> None:
-    """Fill the fit's points. The proposal's density at each is exp(−squares / 2) / slopes."""
+    """Fill the fit's points. The proposal's density at each is exp(−squares / 2) / slopes, up to a constant."""
     fit, squares, slopes = work.fit, work.squares, work.slopes
-    for slot in range(BATCH):
-        squares[slot], slopes[slot] = 0.0, 1.0
+    vectors.fill(0.0, BATCH, squares[:])
+    vectors.fill(1.0, BATCH, slopes[:])
     for axis in range(fit.parameters):
         shift = (subkey(key, axis) >> Key(64 - BITS)) ^ Key(work.by_batch[axis, batch])
-        for slot in range(BATCH):
-            score = work.quantiles[Key(work.by_slot[axis, slot]) ^ shift]
-            position = (score + _REACH) / _KNOT_GAP
-            knot = np.int32(position)
-            low = work.knots[axis, np.uint32(knot)]
-            rise = work.knots[axis, np.uint32(knot + 1)] - low
-            work.offsets[axis, slot] = low + (position - knot) * rise
+        points, lines, offsets = work.by_slot[axis], work.lines[axis], work.offsets[axis]
+        for slot in range(at(BATCH)):
+            point = Key(points[slot]) ^ shift
+            score, segment = work.quantiles[point], work.segments[point]
+            slope = lines[segment, 1]
+            offsets[slot] = lines[segment, 0] + slope * score
             squares[slot] += score * score
-            slopes[slot] *= rise
-        row, centre = fit.points[axis], fit.mode[axis]
-        for slot in range(BATCH):
-            row[slot] = centre
-        for other in range(axis + 1):
-            factor, offsets = fit.factor[axis, other], work.offsets[other]
-            for slot in range(BATCH):
-                row[slot] += factor * offsets[slot]
+            slopes[slot] *= slope
+        vectors.fill(fit.mode[axis], BATCH, fit.points[axis])
+        vectors.add_combination(fit.factor[axis][: axis + 1], work.offsets[:], BATCH, fit.points[axis])
 
 
 @vector_kernel
@@ -149,13 +149,10 @@ def sample(density: Density, model: Record, work: Record, key: Key, draws: Float
         density(model, fit.points, BATCH, fit.logs)
         added, added_squares = weigh(work, level, weights[count:])
         for axis in range(fit.parameters):
-            source, target = fit.points[axis], draws[axis][count:]
-            for slot in range(BATCH):
-                target[slot] = source[slot]
+            vectors.copy(fit.points[axis], BATCH, draws[axis][count:])
         count, total, squares = count + BATCH, total + added, squares + added_squares
         balanced = count >= _FEWEST_DRAWS and count & (count - 1) == 0
         if balanced and total * total > wanted * squares:
             break
-    for draw in range(count):
-        weights[draw] *= 1 / total
+    vectors.scale(1 / total, count, weights)
     return count if total * total > LEAST_EFFECTIVE_DRAWS * squares else 0

@@ -12,10 +12,11 @@ import math
 
 import numpy as np
 
+from trialdesign.engine import vectors
 from trialdesign.engine.draws import Store
 from trialdesign.engine.elementary import exp_and_expm1, log_of
 from trialdesign.engine.importance import sample
-from trialdesign.engine.jit import Record, kernel, vector_kernel
+from trialdesign.engine.jit import Record, at, kernel, vector_kernel
 from trialdesign.engine.laplace import BATCH, Floats, start_at
 from trialdesign.engine.random import Key, subkey
 
@@ -31,11 +32,8 @@ TABLE = np.dtype(
         ("shares", "f8", (_ROWS,)),  # each arm's in the average patient
         ("pooled", "f8", (_CATEGORIES,)),
         ("odds", "f8", (_ROWS, BATCH)),
-        ("anchor", "f8", (BATCH,)),
-        ("mean", "f8", (BATCH,)),
-        ("scratch", "f8", (BATCH,)),
-        ("below", "f8", (BATCH,)),
-        ("above", "f8", (BATCH,)),
+        ("product", vectors.PRODUCT),
+        *((name, "f8", (BATCH,)) for name in ("anchor", "mean", "scratch", "below", "above")),
     ]
 )
 
@@ -67,63 +65,61 @@ def tabulate(table: Record, data: Record, patients: Record, first_arm: int) -> K
     return key
 
 
-# The loops below vectorise only while they are short and their index is unsigned.
-@vector_kernel
-def _exponentiate(values: Floats, count: int, out: Floats) -> None:
-    for slot in range(np.uintp(count)):
-        out[slot] = exp_and_expm1(values[slot])[0]
-
-
 @vector_kernel
 def _effect_terms(table: Record, points: Floats, count: int, out: Floats) -> None:
     """Start `out` with the effects' prior and every power of B, and keep each row's B."""
-    arms, anchor, mean = table.arms, table.anchor, table.mean
-    for slot in range(np.uintp(count)):
-        anchor[slot] = mean[slot] = out[slot] = 0.0
+    arms, anchor, mean = table.arms, table.anchor[:], table.mean[:]
+    vectors.fill(0.0, count, anchor)
+    vectors.fill(0.0, count, mean)
+    vectors.fill(0.0, count, out)
+    vectors.add_combination(table.shares[1:arms], points, count, anchor)
     for arm in range(1, arms):
-        share, effect = table.shares[arm], points[arm - 1]
-        for slot in range(np.uintp(count)):
-            anchor[slot] += share * effect[slot]
-        for slot in range(np.uintp(count)):
-            mean[slot] += effect[slot] * (1 / arms)
+        vectors.add_multiple(1 / arms, points[arm - 1], count, mean)
     for row in range(arms + 1):
-        effect = points[row - 1] if 0 < row < arms else mean[:]
-        present, log_odds = 1.0 if row else 0.0, table.scratch
+        effect = points[row - 1] if 0 < row < arms else mean
+        present, log_odds = 1.0 if row else 0.0, table.scratch[:]
         power = table.sizes[row] - table.counts[row, table.categories - 1]
-        for slot in range(np.uintp(count)):
+        for slot in range(at(count)):
             log_odds[slot] = anchor[slot] - present * effect[slot]
-        for slot in range(np.uintp(count)):
+        for slot in range(at(count)):
             own = anchor[slot] - log_odds[slot] - mean[slot]
             out[slot] += power * log_odds[slot] - own * own * (0.5 / EFFECT_SD**2)
-        _exponentiate(log_odds, count, table.odds[row])
+        vectors.exponentiate(log_odds, count, table.odds[row])
+
+
+@vector_kernel
+def _divide(table: Record, power: float, below: Floats, above: Floats, ratio: Floats, count: int, out: Floats) -> None:
+    """Divide the density by this power of above + below × ratio."""
+    factors = table.product.factors
+    for slot in range(at(count)):
+        factors[slot], size = vectors.split(above[slot] + below[slot] * ratio[slot])
+        out[slot] -= power * size
+    vectors.multiply(table.product, int(power), count)
 
 
 @vector_kernel
 def log_density(table: Record, points: Floats, count: int, out: Floats) -> None:
     _effect_terms(table, points, count, out)
-    below, above, odds, remaining = table.below, table.above, table.scratch, 0.0
-    for slot in range(np.uintp(count)):
-        below[slot], above[slot] = 0.0, 1.0
+    below, above, odds, ones, remaining = table.below[:], table.above[:], table.scratch[:], table.anchor[:], 0.0
+    vectors.fill(0.0, count, below)
+    vectors.fill(1.0, count, above)
+    vectors.fill(1.0, count, ones)
     for category in range(table.categories):
         remaining += table.pooled[category]
     for cut in range(table.categories - 1):
         step, here = points[table.arms - 1 + cut], table.pooled[cut]
-        for slot in range(np.uintp(count)):
-            out[slot] += here * step[slot]
-        _exponentiate(step, count, odds)
-        for slot in range(np.uintp(count)):
-            out[slot] -= remaining * log_of(1 + odds[slot], odds[slot])
-        for slot in range(np.uintp(count)):
-            above[slot] /= 1 + odds[slot]
-        for slot in range(np.uintp(count)):
-            below[slot] += above[slot] * odds[slot]
+        vectors.add_multiple(here, step, count, out)
+        vectors.exponentiate(step, count, odds)
+        _divide(table, remaining, odds, ones, ones, count, out)
+        for slot in range(at(count)):
+            left = above[slot] / (1 + odds[slot])
+            above[slot], below[slot] = left, below[slot] + left * odds[slot]
         remaining -= here
         for row in range(table.arms + 1):
-            power, ratio = table.counts[row, cut] + table.counts[row, cut + 1], table.odds[row]
+            power = table.counts[row, cut] + table.counts[row, cut + 1]
             if power:
-                for slot in range(np.uintp(count)):
-                    scale = above[slot] + below[slot] * ratio[slot]
-                    out[slot] -= power * log_of(scale, scale - 1)
+                _divide(table, power, below, above, table.odds[row], count, out)
+    vectors.subtract_log(table.product, count, out)
 
 
 @kernel
@@ -141,14 +137,15 @@ def draw(table: Record, work: Record, key: Key, store: Store) -> bool:
     return count > 0
 
 
-@kernel
+@vector_kernel
 def find_cutpoints(table: Record, store: Store) -> None:
     """Turn the baseline of each stored draw into the first arm's cutpoints."""
-    rows = store.rows
-    for column in range(store.header[0].count):
-        anchor, odds = 0.0, 0.0
-        for arm in range(table.arms):
-            anchor += table.shares[arm] * rows[1 + arm, column]
-        for row in range(1 + table.arms, len(rows)):
-            odds += (1 + odds) * math.exp(rows[row, column])
-            rows[row, column] = math.log(odds) + anchor
+    rows, odds, count = store.rows, store.spare, store.header[0].count
+    vectors.fill(0.0, count, odds)
+    for row in range(1 + table.arms, len(rows)):
+        cuts = rows[row]
+        for draw in range(at(count)):
+            odds[draw] += (1 + odds[draw]) * exp_and_expm1(cuts[draw])[0]
+        for draw in range(at(count)):
+            cuts[draw] = log_of(odds[draw], odds[draw] - 1)
+        vectors.add_combination(table.shares[: table.arms], rows[1:], count, cuts)

@@ -49,8 +49,11 @@ def regression_solver(design: Design) -> Solver:
     model, latents = design.model, latents_of(design)
     assert model is not None
     size = len(latents.each)
-    # A real trial may overshoot its plan.
-    rows = (2 * design.trial.max_patients if model.covariates else latents.cells * latents.periods) * latents.pieces
+    groups = latents.cells * latents.periods * latents.pieces
+    binary = all(design.covariates[name].dist == "binary" for name in model.covariates)
+    patterns = 2**latents.covariates if binary and groups << latents.covariates < design.trial.max_patients else 1
+    # A normal outcome has two rows to a group, and covariates one to a patient. A real trial may overshoot its plan.
+    rows = 2 * groups * patterns + 2 * design.trial.max_patients * latents.pieces * bool(model.covariates)
     peaks_at = _STATE_SIZE + rows * ROW.itemsize
     store_at = peaks_at + 8 * MAX_STRATA * size * (size + 1)
     memory = np.concatenate([np.zeros(store_at, np.uint8), store_for(design, MOST_DRAWS, register(design, 0))])
@@ -63,7 +66,7 @@ def regression_solver(design: Design) -> Solver:
     state["edges"][: latents.pieces + 1] = hazard_edges(design)
     state["adjusted"][: latents.covariates] = design.adjusted_covariates
     state["hill"], state["doses"][: len(design.arms)] = model.hill, doses(design)
-    state["batches"] = _draws(latents) // BATCH
+    state["batches"], state["patterns"] = _draws(latents) // BATCH, patterns
     return Solver("laplace", compiled(_solve, SOLVE), memory)
 
 

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from trialdesign.engine.draws import rescaled
+from trialdesign.engine.draws import rescaled, to_link
 from trialdesign.engine.jit import Record, inline_kernel, kernel
 from trialdesign.engine.joint.nested.comparisons import compare
 from trialdesign.engine.joint.nested.curves import below, condition_and_cumulate, cover, cumulate
 from trialdesign.engine.joint.nested.layout import PADDING, Star, tables, tie_of
-from trialdesign.engine.joint.nested.moments import link_of, mean_of, moment, to_link
+from trialdesign.engine.joint.nested.moments import link_of, mean_of, moment
 from trialdesign.engine.joint.terms import draw_sd, mark_unbounded
 from trialdesign.engine.laplace import Floats
 from trialdesign.engine.random import uniform

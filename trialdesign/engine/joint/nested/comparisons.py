@@ -3,11 +3,11 @@
 import numpy as np
 
 from trialdesign.engine import sets
-from trialdesign.engine.draws import rescaled
+from trialdesign.engine.draws import rescaled, to_link
 from trialdesign.engine.jit import Record, inline_kernel, kernel, vector_kernel
 from trialdesign.engine.joint.nested.curves import below, condition, condition_and_cumulate, cover
 from trialdesign.engine.joint.nested.layout import PADDING, Star
-from trialdesign.engine.joint.nested.moments import link_of, mean_of, to_link
+from trialdesign.engine.joint.nested.moments import link_of, mean_of
 from trialdesign.engine.laplace import Floats
 from trialdesign.engine.solver import (
     EXCEEDS,

@@ -1,7 +1,5 @@
 """One cell's moments, and the scales that they may be asked on."""
 
-import math
-
 from trialdesign.engine.draws import rescaled
 from trialdesign.engine.jit import Record, inline_kernel, kernel
 from trialdesign.engine.joint.nested.layout import Star, tables
@@ -17,13 +15,6 @@ from trialdesign.engine.solver import (
 @inline_kernel
 def link_of(state: Record) -> int:
     return IDENTITY if state.family.outcome == NORMAL else LOGIT if state.family.outcome == BINARY else LOG
-
-
-@kernel
-def to_link(value: float, link: int, scale: int) -> float:
-    """Infinite for a value beyond the parameter's range."""
-    result = rescaled(value, scale, link)
-    return result if result == result else -math.inf if scale == IDENTITY and value <= 0 else math.inf
 
 
 @kernel

@@ -2,17 +2,15 @@
 
 import math
 
-import numpy as np
-
+from trialdesign.engine import vectors
 from trialdesign.engine.elementary import exp_and_expm1, log_of
-from trialdesign.engine.jit import Record, inline_kernel, kernel, vector_kernel
+from trialdesign.engine.jit import Record, at, inline_kernel, kernel, vector_kernel
 from trialdesign.engine.joint.regression.layout import Regression
 from trialdesign.engine.joint.strata import log_prior
-from trialdesign.engine.joint.terms import add_term, set_normal
+from trialdesign.engine.joint.terms import LOGISTIC, add_term, set_normal
 from trialdesign.engine.laplace import Floats
-from trialdesign.engine.solver import BINARY, NORMAL
+from trialdesign.engine.solver import NORMAL
 
-_RUN = 512  # rows whose factors, each at most 2, cannot overflow
 _WIDE, _WIDE_NORMAL = 100.0, 1e6  # the SD of the stand-in for an improper prior without data; the latter in units
 
 
@@ -48,79 +46,60 @@ def _bend_curve(state: Record, ed50: float) -> None:
 
 
 @vector_kernel
-def _add_multiple(factor: float, source: Floats, count: int, out: Floats) -> None:
-    for slot in range(np.uintp(count)):
-        out[slot] += factor * source[slot]
-
-
-@vector_kernel
-def _clear(count: int, out: Floats) -> None:
-    for slot in range(np.uintp(count)):
-        out[slot] = 0.0
-
-
-@vector_kernel
-def _add_row(state: Record, row: Record, count: int) -> None:
-    link, first_covariate = state.link[:], state.cells + state.periods.number
-    own, period = state.values[row.cell], state.values[state.cells + row.period]
-    piece = state.values[first_covariate + state.covariates + row.piece]
-    for slot in range(np.uintp(count)):
-        link[slot] = own[slot] + period[slot] + piece[slot]
-    for covariate in range(state.covariates):
-        _add_multiple(row.covariates[covariate], state.values[first_covariate + covariate], count, link)
-    if not (state.covariates and state.family.outcome == BINARY):
-        add_term(row.term, link, count, state.fits[row.cell])
+def _add(state: Record, term: Record, points: Floats, count: int, out: Floats) -> None:
+    """Logarithms would take half of the time, so where the weight is whole their arguments go into the product."""
+    power, weight, offset, constant, factors = term.power, term.weight, term.offset, term.constant, state.product.factors
+    if term.form != LOGISTIC or weight != int(weight):
+        add_term(term, points, count, out)
         return
-    # One patient a row: logarithms would take half of the time, so their arguments are multiplied together.
-    value, fits, product = row.total, state.fits[row.cell], state.product
-    for slot in range(np.uintp(count)):
-        fits[slot] += value * link[slot] - max(link[slot], 0.0)
-    for slot in range(np.uintp(count)):
-        product[slot] *= 1 + exp_and_expm1(-abs(link[slot]))[0]
+    for slot in range(at(count)):
+        x = points[slot]
+        out[slot] += constant + power * x - weight * (x + offset if x + offset > 0 else 0.0)
+        factors[slot] = 1 + exp_and_expm1(-abs(x + offset))[0]
+    vectors.multiply(state.product, int(weight), count)
 
 
 @vector_kernel
-def _add_rows(model: Regression, first: int, count: int, out: Floats) -> None:
-    state, product = model.state, model.state.product
-    for slot in range(np.uintp(count)):
-        product[slot] = 1.0
-    for row in range(first, min(first + _RUN, state.rows)):
-        _add_row(state, model.rows[row], count)
-    for slot in range(np.uintp(count)):
-        out[slot] -= log_of(product[slot], product[slot] - 1)
+def _add_row(state: Record, row: Record, count: int, out: Floats) -> None:
+    link, covariates = state.link[:], state.values[state.cells + state.periods.number :]
+    own, period = state.values[row.cell], state.values[state.cells + row.period]
+    piece = covariates[state.covariates + row.piece]
+    for slot in range(at(count)):
+        link[slot] = own[slot] + period[slot] + piece[slot]
+    vectors.add_combination(row.covariates[: state.covariates], covariates, count, link)
+    _add(state, row.term, link, count, out)
 
 
 @vector_kernel
 def _add_unknown_sd(state: Record, cell: int, count: int, out: Floats) -> None:
     """With the cell's own SD integrated out. Its row of `fits` is left holding the squared residuals."""
-    fits, within, power = state.fits[cell], state.squares[cell], (state.outcomes[cell] + 1) / 2
-    for slot in range(np.uintp(count)):
-        fits[slot] = within - 2 * fits[slot]
-    for slot in range(np.uintp(count)):
+    fits, power = state.fits[cell], (state.outcomes[cell] + 1) / 2
+    vectors.scale(-2.0, count, fits)
+    for slot in range(at(count)):
         out[slot] -= power * log_of(1 + fits[slot], fits[slot])
 
 
 @kernel
 def log_density(model: Regression, points: Floats, count: int, out: Floats) -> None:
     """Also leaves the outputs at each point in `values`."""
-    state = model.state
-    _clear(count, out)
-    for latent in range(state.work.fit.parameters):
-        add_term(state.latents[latent].prior, points[latent], count, out)
+    state, latents = model.state, model.state.work.fit.parameters
+    with_sds = state.cells if state.family.outcome == NORMAL and not state.family.sd_known else 0
+    vectors.fill(0.0, count, out)
+    for latent in range(latents):
+        _add(state, state.latents[latent].prior, points[latent], count, out)
     for output in range(state.outputs):
-        _clear(count, state.values[output])
-        for latent in range(state.work.fit.parameters):
-            if state.loadings[output, latent]:
-                _add_multiple(state.loadings[output, latent], points[latent], count, state.values[output])
-    for cell in range(state.cells):
-        _clear(count, state.fits[cell])
-    for first in range(0, state.rows, _RUN):
-        _add_rows(model, first, count, out)
-    for cell in range(state.cells):
-        if state.family.outcome == NORMAL and not state.family.sd_known:
-            _add_unknown_sd(state, cell, count, out)
-        else:
-            _add_multiple(1.0, state.fits[cell], count, out)
+        vectors.fill(0.0, count, state.values[output])
+        vectors.add_combination(state.loadings[output][:latents], points, count, state.values[output])
+    for cell in range(with_sds):
+        vectors.fill(0.0, count, state.fits[cell])
+    for index in range(state.rows):
+        row = model.rows[index]
+        _add_row(state, row, count, state.fits[row.cell][:] if with_sds else out[:])
+        if (latents + index + 1) % vectors.MOST_FACTORS == 0:
+            vectors.subtract_log(state.product, count, out)
+    vectors.subtract_log(state.product, count, out)
+    for cell in range(with_sds):
+        _add_unknown_sd(state, cell, count, out)
 
 
 @kernel

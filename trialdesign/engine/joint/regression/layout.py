@@ -15,17 +15,29 @@ from trialdesign.engine.joint.strata import MAX_STRATA, STRATA
 from trialdesign.engine.joint.terms import FAMILY, TERM
 from trialdesign.engine.laplace import BATCH, MAX_SIZE, Floats
 from trialdesign.engine.solver import MAX_ARMS, MAX_COVARIATES
+from trialdesign.engine.vectors import PRODUCT
 from trialdesign.engine.world import MAX_PIECES, PERIODS
 
 MAX_OUTPUTS = MAX_ARMS + 2 * MAX_PIECES + MAX_COVARIATES
 MAX_COMPONENTS = 13
 
-# Patients who share a link. Without covariates there is one row for each cell, period and piece.
+# Patients who share a link.
 ROW = np.dtype(
     [("term", TERM)]
     + [(name, "i8") for name in ("cell", "period", "piece")]
     + [(name, "f8") for name in ("outcomes", "total", "exposure")]
     + [("covariates", "f8", (MAX_COVARIATES,))]
+)
+
+# A normal outcome's patients in one cell and period: the moments of their covariates, followed by their outcome.
+CLOUD = np.dtype(
+    [
+        ("patients", "i8"),
+        ("period", "i8"),
+        ("means", "f8", (MAX_COVARIATES + 1,)),
+        ("gaps", "f8", (MAX_COVARIATES + 1,)),
+        ("products", "f8", (MAX_COVARIATES + 1, MAX_COVARIATES + 1)),  # of deviations; the lower triangle
+    ]
 )
 
 LATENT = np.dtype(
@@ -41,6 +53,7 @@ STATE = np.dtype(
     [
         ("family", FAMILY),
         *((name, "i8") for name in ("cells", "width", "outputs", "covariates", "pieces", "rows", "batches")),
+        ("patterns", "i8"),  # rows kept for each cell, period and piece: one for each pattern of binary covariates
         ("unbounded", "i8"),  # the cells whose improper prior has met no data
         ("peaks_at", "i8"),  # this and the next: places in the memory, in bytes
         ("store", "i8"),
@@ -54,7 +67,7 @@ STATE = np.dtype(
         ("hill", "f8"),
         ("doses", "f8", (MAX_ARMS,)),
         ("outcomes", "f8", (MAX_ARMS,)),
-        ("squares", "f8", (MAX_ARMS,)),  # normal outcomes: within the cell's rows, in planning variances
+        ("clouds", CLOUD, (MAX_ARMS,)),
         ("unadjusted", TERM, (MAX_ARMS,)),  # each cell's likelihood
         ("strata", STRATA),
         ("allotted", "i8", (MAX_STRATA,)),
@@ -62,7 +75,7 @@ STATE = np.dtype(
         ("values", "f8", (MAX_OUTPUTS, BATCH)),
         ("fits", "f8", (MAX_ARMS, BATCH)),  # each cell's log likelihood
         ("link", "f8", (BATCH,)),
-        ("product", "f8", (BATCH,)),
+        ("product", PRODUCT),
     ]
 )
 

@@ -5,11 +5,10 @@ The weights alone decide what each stratum holds, so the error of a normal appro
 
 import math
 
-import numpy as np
-
+from trialdesign.engine import vectors
 from trialdesign.engine.draws import Store
 from trialdesign.engine.importance import LEAST_EFFECTIVE_DRAWS, MOST_DRAWS, bend, propose, weigh
-from trialdesign.engine.jit import Record, inline_kernel, kernel, vector_kernel
+from trialdesign.engine.jit import Record, inline_kernel, kernel
 from trialdesign.engine.joint.regression.density import enter, log_density
 from trialdesign.engine.joint.regression.layout import Regression
 from trialdesign.engine.joint.strata import lay_out, settle
@@ -68,20 +67,14 @@ def _evidence(model: Regression, index: int) -> float:
     return fit.logs[0] + _exchange(fit, model.peaks[index], True)
 
 
-@vector_kernel
-def _copy(source: Floats, target: Floats) -> None:
-    for slot in range(np.uintp(BATCH)):
-        target[slot] = source[slot]
-
-
 @inline_kernel
 def _keep_outputs(state: Record, rows: Floats, column: int) -> None:
     """A store's rows hold the weights, the links, a normal outcome's squared residuals, and the adjustments."""
     extra = state.cells if state.family.outcome == NORMAL else 0
     for output in range(state.outputs):
-        _copy(state.values[output], rows[1 + output + extra * (output >= state.cells)][column:])
+        vectors.copy(state.values[output], BATCH, rows[1 + output + extra * (output >= state.cells)][column:])
     for cell in range(extra):
-        _copy(state.fits[cell], rows[1 + state.cells + cell][column:])
+        vectors.copy(state.fits[cell], BATCH, rows[1 + state.cells + cell][column:])
 
 
 @inline_kernel
@@ -120,25 +113,22 @@ def _allot(state: Record, batches: int) -> int:
 def _sample(model: Regression, key: Key, store: Store) -> float:
     """Returns the effective number of draws."""
     state, strata, weights = model.state, model.state.strata, store.rows[0]
-    level, batch, squares = -math.inf, 0, 0.0
+    level, batch = -math.inf, 0
     for index in range(strata.used):
         level = max(level, strata.each[index].log_mass)
     for index in range(strata.used):
         if state.allotted[index]:
             total = _sample_stratum(model, index, key, batch, level, store.rows)
             strata.each[index].log_mass = level + math.log(total)
-            for draw in range(batch * BATCH, (batch + state.allotted[index]) * BATCH):
-                weights[draw] /= total
+            vectors.scale(1 / total, state.allotted[index] * BATCH, weights[batch * BATCH :])
             batch += state.allotted[index]
     settle(strata)
     batch = 0
     for index in range(strata.used):
-        for draw in range(batch * BATCH, (batch + state.allotted[index]) * BATCH):
-            weights[draw] *= strata.each[index].share
-            squares += weights[draw] ** 2
+        vectors.scale(strata.each[index].share, state.allotted[index] * BATCH, weights[batch * BATCH :])
         batch += state.allotted[index]
     store.header[0].count = batch * BATCH
-    return 1 / squares
+    return 1 / vectors.dot(weights, weights, batch * BATCH)
 
 
 @kernel
