@@ -6,7 +6,9 @@ import pytest
 from scipy import integrate, stats
 from scipy.special import ndtr, ndtri
 
-from trialdesign.plan.spending import Shape, adjusted_levels, spending_levels
+from tests.trial.helpers import NORMAL, Metrics, protocol
+from trialdesign.plan.multiplicity import adjusted_levels
+from trialdesign.plan.spending import Shape, spending_levels
 
 THIRDS, FIFTHS, UNEVEN = [1 / 3, 2 / 3, 1], [0.2, 0.4, 0.6, 0.8, 1], [0.3, 0.55, 0.8, 1]
 
@@ -139,6 +141,23 @@ def test_dunnett_is_sidak_for_independent_arms_even_far_out():
     assert bounds[:2] == pytest.approx(-ndtri(spent("obrien_fleming", fractions[:2], 0.025) / 3), abs=1e-6)
     classical = spending_levels("classical_pocock", fractions, 0.025, 1, "dunnett", [1e-9] * 3)
     assert classical == pytest.approx(spending_levels("classical_pocock", fractions, 1 - 0.975 ** (1 / 3)), rel=1e-4)
+
+
+DUNNETT = '[efficacy]\ntest = "z"\nadjust = "dunnett"\nthen = "stop_arm"\n'
+
+
+@pytest.mark.parametrize("bound", ["final = 0.025", 'spending = "pocock"\n[looks]\noutcomes = [450]'])
+def test_dunnett_holds_the_error_over_subgroups_with_their_own_controls(bound):
+    rest = DUNNETT + bound + "".join(f"\n[subgroups.s{index}]\nshare = 0.2" for index in range(5))
+    loaded = protocol(900 if "looks" in bound else 150, dict.fromkeys(["control", *"abcde"], 0), rest, NORMAL)
+    Metrics(loaded, 30_000).near(0.025, "type_1_error")
+
+
+def test_dunnett_holds_the_error_where_arms_follow_each_other():
+    arms = {arm: f"max_patients = 10\nopens = {{ enrolled = {20 * place} }}" for place, arm in enumerate("abcdefgh")}
+    arms["a"] = "max_patients = 10"
+    loaded = protocol(160, dict.fromkeys(["control", *arms], 0), DUNNETT + "final = 0.025", NORMAL, arms=arms)
+    Metrics(loaded, 30_000).near(0.025, "type_1_error")
 
 
 def test_stated_levels():

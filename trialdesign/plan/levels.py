@@ -3,7 +3,8 @@
 import math
 from functools import lru_cache
 
-from trialdesign.plan.spending import adjusted_levels, spending_levels
+from trialdesign.plan.multiplicity import adjusted_levels
+from trialdesign.plan.spending import spending_levels
 from trialdesign.protocol.bounds import applies, stated_bounds
 from trialdesign.protocol.design import Design
 from trialdesign.protocol.rules import Condition, Rule
@@ -16,19 +17,18 @@ def bounds_by_analysis(condition: Condition, rule: Rule, design: Design) -> list
     """NaN where the rule does not apply."""
     analyses = design.analyses
     tried = [index for index, used in enumerate(applies(rule, analyses)) if used]
+    families, ratios = _families(condition, design)
     if condition.spending:
         planned = information_fractions(design)
         fractions = tuple(dict.fromkeys([*(planned[index] for index in tried), 1.0]))
-        trial = design.trial
-        spent = _spending_levels(
-            condition.spending, fractions, trial.alpha, trial.sides, adjust=condition.adjust, ratios=_ratios(design)
-        )
+        alpha = _share(design.trial.alpha, families)
+        spent = _spending_levels(condition.spending, fractions, alpha, design.trial.sides, condition.adjust, ratios)
         levels = [spent[fractions.index(planned[index])] for index in tried]
     else:
         stated = stated_bounds(condition, analyses)
         levels = [bound for index in tried if (bound := stated[index]) is not None]
         if condition.adjust != "none":
-            levels = adjusted_levels(condition.adjust, _ratios(design), levels)
+            levels = adjusted_levels(condition.adjust, ratios, [_share(level, families) for level in levels])
     by_index = dict(zip(tried, levels, strict=True))
     return [by_index.get(index, math.nan) for index in range(analyses)]
 
@@ -48,7 +48,22 @@ def information_fractions(design: Design) -> list[float]:
     return [*(min(look / most, 0.999) for look in looks), 1.0]
 
 
-def _ratios(design: Design) -> tuple[float, ...]:
-    ratio = {arm: design.allocation.parts(arm) for arm in design.arms}
-    control = ratio[design.control] if design.control else 1.0
-    return tuple(ratio[cell.arm] / control for cell in design.cells if cell.arm != design.control)
+def _families(condition: Condition, design: Design) -> tuple[int, tuple[float, ...]]:
+    """How many independent families the comparisons form, and each arm's allocation over the control's in one.
+
+    Dunnett's correlation needs all controls shared, in the planned ratio. Elsewhere it is safe to count on none.
+    """
+    parts = design.allocation.parts
+    control = parts(design.control) if design.control else 1.0
+    ratios = tuple(parts(arm) / control for arm in design.arms if arm != design.control)
+    subgroups = len(design.subgroups) or 1
+    if condition.adjust != "dunnett":
+        return 1, ratios * subgroups
+    if design.is_platform or design.control is None or condition.than is not None:
+        return subgroups * len(ratios), (1.0,)
+    return subgroups, ratios
+
+
+def _share(level: float, families: int) -> float:
+    """Šidák's level for each of so many independent families."""
+    return -math.expm1(math.log1p(-level) / families) if families > 1 and level < 1 else level

@@ -88,7 +88,7 @@ class Family:
         alone[:single] *= [self.dunnett_level(level) / level for level in spent[:single]]
         if single == len(times):
             return alone
-        lattice = _Lattice(self, times, -ndtri(spent / self.size))
+        lattice = _Lattice(self, times, -ndtri(spent / self.size), False)
         for look in range(len(times)):
             lattice.advance(look)
             if spent[look] < _RAREST:
@@ -99,14 +99,14 @@ class Family:
                 alone[look] *= each / together
         return alone
 
-    def totals(self, times: Floats, bounds: Floats, level: float) -> tuple[float, float]:
+    def totals(self, times: Floats, bounds: Floats, level: float, rough: bool) -> tuple[float, float]:
         """The chance that any comparison ever crosses `bounds`, and that a given one does. The first is near `level`.
 
         Their errors go together, so that their ratio is more accurate than either.
         """
         if len(times) == 1:
             return ndtr(-bounds[0]) * level / self.dunnett_level(level), ndtr(-bounds[0])
-        lattice = _Lattice(self, times, -ndtri(level / self.size) * bounds / bounds[-1])
+        lattice = _Lattice(self, times, -ndtri(level / self.size) * bounds / bounds[-1], rough)
         totals = np.zeros(2)
         for look, bound in enumerate(bounds):
             lattice.advance(look)
@@ -117,9 +117,9 @@ class Family:
 class _Lattice:
     """The mass of an arm that has not crossed, by ratio, path of the control (from a fixed set) and cell."""
 
-    def __init__(self, family: Family, times: Floats, rough_bounds: Floats):
+    def __init__(self, family: Family, times: Floats, rough_bounds: Floats, few_paths: bool):
         self.family, self.times = family, times
-        self.paths, self.weights = _control_paths(family, times, rough_bounds)
+        self.paths, self.weights = _control_paths(family, times, rough_bounds, few_paths)
         stationary = softmax(-_CELLS * _CELLS / 2)
         self.mass = np.tile(stationary, (len(family.ratios), len(self.weights), 1))
         self.above = np.zeros((*self.mass.shape[:2], len(_CELLS) + 1))
@@ -170,14 +170,14 @@ class _Lattice:
         return np.clip(self.family.own_limit(bound, self.shared) / _CELL + len(_CELLS) / 2, 0, len(_CELLS))
 
 
-def _control_paths(family: Family, times: Floats, rough_bounds: Floats) -> tuple[Floats, Floats]:
+def _control_paths(family: Family, times: Floats, rough_bounds: Floats, few: bool) -> tuple[Floats, Floats]:
     """The shared part by look and path, and the paths' weights.
 
     Crossings are rare, so most paths are given a drift towards the bound at one of a few looks, and weighted for it.
     """
     from scipy.stats import qmc
 
-    power = min(max(int(20 - math.log2(len(times) * len(family.ratios))), 9), 13)
+    power = 9 if few else min(max(int(20 - math.log2(len(times) * len(family.ratios))), 9), 13)
     points = qmc.Sobol(min(len(times), 64) + 1, seed=1).random_base2(power).T
     rest = np.random.default_rng(1).standard_normal((len(times) + 1 - len(points), 2**power))
     motion = _brownian_bridge(times, np.vstack([ndtri(points[1:] + 2.0**-31), rest]))

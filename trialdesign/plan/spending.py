@@ -8,9 +8,7 @@ from typing import Literal
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from trialdesign.plan.multiplicity import Adjustment, Family, Floats, adjusted_levels, find_bound
-
-__all__ = ["Shape", "adjusted_levels", "spending_levels"]
+from trialdesign.plan.multiplicity import Adjustment, Family, Floats, find_bound
 
 Shape = Literal["obrien_fleming", "pocock", "classical_obrien_fleming", "classical_pocock"]
 
@@ -18,6 +16,8 @@ _LEAST_SPENT = 1e-300  # until this much is spent, the level is 0
 _HIGHEST_BOUND = 37.0  # whose tail is about that
 _REACH = 7.0  # of a normal density, in standard deviations
 _SPACING = 0.08  # of the spline's knots, in the stretched depth
+_LEAST_GAP = 0.05  # between the looks that a rough search keeps, as a share of their time
+_OVERSHOOT = 0.5826  # by which a walk passes a bound, in SDs of its step (Siegmund)
 
 _gauss_legendre = cache(np.polynomial.legendre.leggauss)
 
@@ -67,21 +67,43 @@ def _spending_bounds(shape: Shape, times: Floats, level: float, family: Family) 
 
 
 def _classical_bounds(profile: Floats, times: Floats, level: float, family: Family) -> Floats:
-    """The multiple of `profile` that is crossed on one side with the chance `level`."""
+    """The multiple of `profile` that is crossed on one side with the chance `level`.
+
+    The search runs on a rough total, of fewer looks and paths. The true total is needed only to correct that.
+    """
     from scipy.optimize import newton
 
-    def solve(total: Callable[[Floats], float], level: float, last_step: float) -> Floats:
+    kept, lowering = _thin(times)
+
+    def alone(times: Floats, bounds: Floats) -> float:
+        return _walk(times, family.sides, lambda look, _: bounds[look])[1]
+
+    @cache
+    def rough(multiple: float) -> float:
+        bounds = np.minimum(multiple * profile[kept] - lowering, _HIGHEST_BOUND)
+        return family.totals(times[kept], bounds, level, True)[0] if family.correlated else alone(times[kept], bounds)
+
+    def search(wanted: float, start: float) -> float:
         # As a normal quantile, the total is nearly linear in the multiple, so that few passes are needed.
-        def excess(multiple: float) -> float:
-            return ndtri(total(np.minimum(multiple * profile, _HIGHEST_BOUND))) - ndtri(level)
+        return newton(lambda multiple: ndtri(rough(multiple)) - ndtri(wanted), start, x1=start + 0.1, tol=1e-4)
 
-        return profile * newton(excess, -ndtri(level), x1=0.3 - ndtri(level), tol=last_step)
+    multiple, last = search(level, -ndtri(level)), math.inf
+    while abs(multiple - last) > (0.01 if family.correlated else 1e-4):
+        bounds = np.minimum(multiple * profile, _HIGHEST_BOUND)
+        together, each = family.totals(times, bounds, level, False) if family.correlated else (1.0, 1.0)
+        true = alone(times, bounds) * together / each
+        multiple, last = search(level * rough(multiple) / true, multiple), multiple
+    return multiple * profile
 
-    if family.correlated:
-        bounds = solve(lambda bounds: family.totals(times, bounds, level)[0], level, last_step=0.05)
-        together, alone = family.totals(times, np.minimum(bounds, _HIGHEST_BOUND), level)
-        level *= alone / together
-    return solve(lambda bounds: _walk(times, family.sides, lambda look, _: bounds[look])[1], level, last_step=1e-4)
+
+def _thin(times: Floats) -> tuple[list[int], Floats]:
+    """Fewer looks, and how much lower their bounds must be to be crossed about as often."""
+    kept = [len(times) - 1]
+    for look in reversed(range(len(times))):
+        if times[look] < times[kept[0]] * (1 - _LEAST_GAP):
+            kept.insert(0, look)
+    steps, own_steps = np.diff(times[kept], prepend=0.0), np.diff(times, prepend=0.0)[kept]
+    return kept, _OVERSHOOT * (np.sqrt(steps) - np.sqrt(own_steps)) / np.sqrt(times[kept])
 
 
 def _walk(times: Floats, sides: int, choose: Callable[[int, Callable[[float], float]], float]) -> tuple[Floats, float]:
