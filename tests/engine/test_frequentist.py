@@ -6,7 +6,8 @@ import pytest
 from scipy import optimize, stats
 from scipy.special import xlogy
 
-from trialdesign.engine.frequentist import log_rank_test, rank_test, t_test, z_test
+from trialdesign.engine.frequentist import rank_test, t_test, z_test
+from trialdesign.engine.log_rank import log_rank_test
 from trialdesign.engine.solver import BINARY, COUNT, DATA, LOST, NORMAL, PATIENT, PENDING, SUMMARY, TIME_TO_EVENT
 
 NAN = math.nan

@@ -1,12 +1,15 @@
 """The solvers of joint models against dense quadrature, closed forms, published figures and each other."""
 
+import itertools
+
 import numpy as np
 import pytest
 from scipy.stats import norm
 
-from benchmarks.solver_accuracy import CASES, measure
-from tests.model.builders import beta, dataset_of, design_of, events, solve
+from benchmarks.solver_accuracy import CASES, LEVELS, measure, thresholds
+from tests.model.builders import beta, dataset_of, design_of, events, ordinal, solve, table_of
 from trialdesign.engine.solver import (
+    ANSWER_SIZE,
     DRAW,
     DRAW_ADJUSTMENTS,
     DRAW_SD,
@@ -15,15 +18,19 @@ from trialdesign.engine.solver import (
     FIRST_NEARLY_BEST,
     HIGHEST,
     LOG,
+    LOGIT,
     LOWEST,
     MEAN,
+    QUERY,
     VARIANCE,
     WITHIN,
 )
 from trialdesign.model.datasets import dataset_from_outcomes
 from trialdesign.model.solvers import choose_solver
+from trialdesign.model.solvers.lowering import log_density
 from trialdesign.model.solvers.regression import regression_solver
 from trialdesign.protocol import Design
+from trialdesign.protocol.joint import unit_sd
 
 KNOWN_SD = {"type": "normal", "sd": 2.0, "sd_known": True}
 HALF_NORMAL = {"dist": "half_normal", "scale": 0.8}
@@ -194,3 +201,76 @@ def test_the_lowest_dose_that_is_nearly_best(shift, chosen):
     found = solve(choose_solver(design, "auto", 0), data, FIRST_NEARLY_BEST, doses, doses, shift=shift)
     assert found[chosen] > 0.95
     assert found[1:5].sum() == pytest.approx(1)
+
+
+def side(solver, data, cell, control, scale, shift, bound):
+    """The answer where only the side of a bound is wanted, and whether the solver gave no more than that."""
+    query, out = np.zeros(1, QUERY)[0], np.zeros(ANSWER_SIZE)
+    query["quantity"], query["arms"], query["control"] = EXCEEDS, 1 << cell, control
+    query["scale"], query["shift"], query["bound"] = scale, shift, bound
+    data.data["version"] += 1 << 32
+    solver.solve(solver.memory, data.data, data.patients, query, out)
+    return out[cell], query["sided"] == 1 << cell
+
+
+@pytest.mark.parametrize(
+    "name", ["effect_binary", "arms_binary", "arms_count", "controlled_basket", "piecewise", "emax"]
+)
+def test_a_side_alone_is_the_one_that_quadrature_gives(name):
+    case, rng, shortened = CASES[name], np.random.default_rng(8), []
+    solver, scale = choose_solver(case.design, "auto", 0), LOGIT if case.design.outcome.type == "binary" else LOG
+    for _ in range(2):
+        data, grid, density = case.simulate(rng, case.design)
+        levels = zip(LEVELS, thresholds(grid, density), strict=True)
+        for (level, shift), bound in itertools.product(
+            levels, (0.002, 0.035, 0.07, 0.15, 0.5, 0.85, 0.93, 0.965, 0.998)
+        ):
+            found, sided = side(solver, data, case.cell, case.control, scale, shift, bound)
+            assert (found > bound) == (level > bound)
+            assert sided or found == pytest.approx(level, abs=0.008)
+            shortened.append(sided)
+    assert 0.3 < np.mean(shortened) < 1
+
+
+def test_a_glance_at_a_sparse_ordinal_table_is_on_the_right_side():
+    design, rng, shortened = ordinal(3, 4), np.random.default_rng(9), []
+    solver = choose_solver(design, "auto", 0)
+    for _ in range(40):
+        data = table_of(design, rng.poisson(rng.gamma(0.7, rng.choice([1, 20]), (3, 4))))
+        chance = solve(solver, data, EXCEEDS, [2], control=0, scale=LOG)[2]
+        for bound in (0.001, 0.03, 0.2, 0.5, 0.9, 0.975, 0.999):
+            found, sided = side(solver, data, 2, 0, LOG, 0.0, bound)
+            assert found == ((chance > bound) if sided else chance)
+            shortened.append(sided)
+    assert 0.3 < np.mean(shortened) < 1
+
+
+MEASURED = {"x": {"dist": "normal", "mean": 0, "sd": 1}, "y": {"dist": "binary", "probability": 0.5}}
+
+
+@pytest.mark.parametrize("size", [3, 6, 400])
+@pytest.mark.parametrize(
+    ("outcome", "names"),
+    [("normal", ["x", "y"]), ("normal", ["y"]), ("binary", ["y"]), ("binary", ["x", "y"]), ("count", ["y"])],
+)
+def test_pooled_rows_have_the_likelihood_of_their_patients(outcome, names, size):
+    rng, kind = np.random.default_rng(size), {"type": outcome} | ({"sd": 1.5} if outcome == "normal" else {})
+    prior = {"dist": {"normal": "normal", "binary": "logit_normal", "count": "lognormal"}[outcome], "mean": 0, "sd": 1}
+    size *= 4 if (outcome, len(names)) == ("binary", 2) else 1  # more rows than one product holds
+    design = design_of(kind, [prior] * 2, model={"covariates": names}, covariates=MEASURED)
+    arm, given = np.arange(size) % 2, {"x": rng.normal(size=size).astype("f4"), "y": rng.integers(0, 2, size)}
+    values = rng.normal(size=size) if outcome == "normal" else 1.0 * (rng.random(size) < 0.3)
+    data = dataset_from_outcomes(design, ["ab"[each] for each in arm], values, covariates=given)
+    columns = np.column_stack([1 - arm, arm, *(given[name] - 0.5 * (name == "y") for name in names)])
+    sds, solver, gaps = np.array([1, 1] + [unit_sd(design.outcome)] * len(names)), regression_solver(design), []
+    for point in rng.normal(size=(5, 2 + len(names))):
+        link = columns @ point
+        logs = {
+            "normal": -sum(
+                (len(own) + 1) / 2 * np.log(2.25 + own @ own) for own in ((values - link)[k::2] for k in (0, 1))
+            ),
+            "binary": values @ link - np.logaddexp(0, link).sum(),
+            "count": values @ link - np.exp(link).sum(),
+        }
+        gaps.append(log_density(solver, data, point, 1.0, 1) - logs[outcome] - norm.logpdf(point, 0, sds).sum())
+    assert np.ptp(gaps) < 1e-8

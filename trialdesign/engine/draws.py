@@ -7,10 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from trialdesign.engine import sets, vectors
-from trialdesign.engine.elementary import exp_and_expm1
 from trialdesign.engine.jit import Record, at, inline_kernel, kernel, vector_kernel
 from trialdesign.engine.laplace import Floats
 from trialdesign.engine.random import uniform
+from trialdesign.engine.scales import put_on_scale, rescaled, to_link
 from trialdesign.engine.solver import (
     DRAW,
     DRAW_ADJUSTMENTS,
@@ -21,7 +21,6 @@ from trialdesign.engine.solver import (
     FUTURE,
     HIGHEST,
     IDENTITY,
-    LOG,
     LOGIT,
     LOWEST,
     MEAN,
@@ -49,7 +48,7 @@ class Draws(NamedTuple):
 # the arms' values and the nuisance parameters, and one to spare.
 STORE = np.dtype(
     [(name, "i8") for name in ("link", "group", "arms", "nuisances", "capacity", "count", "version", "owner")]
-    + [("adjustments", "i8"), ("pieces", "i8")]
+    + [("adjustments", "i8"), ("pieces", "i8"), ("glances", "i8"), ("glanced", "i8")]  # see glance.py
 )
 _HEADER = STORE.itemsize
 
@@ -60,8 +59,12 @@ def new_store(
     """`shared` has a joint model's rows of adjustments and of pieces, which `nuisances` leaves out."""
     nuisances += sum(shared)
     memory = np.zeros(_HEADER + 8 * capacity * (2 + arms + nuisances), np.uint8)
-    memory[:_HEADER].view(STORE)[0] = link, group, arms, nuisances, capacity, 0, 0, owner, *shared
+    memory[:_HEADER].view(STORE)[0] = link, group, arms, nuisances, capacity, 0, 0, owner, *shared, 0, 0
     return memory
+
+
+def allow_glances(store: NDArray[np.uint8], allowed: bool) -> None:
+    store[:_HEADER].view(STORE)["glances"] = allowed
 
 
 class Store(NamedTuple):
@@ -87,49 +90,11 @@ def stored_draws(store: Store) -> Draws:
 
 
 @inline_kernel
-def rescaled(value: float, link: int, scale: int) -> float:
-    if scale == link:
-        return value
-    if link == IDENTITY:
-        natural = value
-    elif link == LOG:
-        natural = math.exp(value)
-    elif scale == LOG:
-        return min(value, 0.0) - math.log1p(math.exp(-abs(value)))
-    else:
-        natural = 1 / (1 + exp_and_expm1(-value)[0])
-    if scale == IDENTITY:
-        return natural
-    return np.log(natural) if scale == LOG else np.log(natural / (1 - natural))
-
-
-@kernel
-def to_link(value: float, link: int, scale: int) -> float:
-    """Infinite for a value beyond the parameter's range."""
-    result = rescaled(value, scale, link)
-    return result if result == result else -math.inf if scale == IDENTITY and value <= 0 else math.inf
-
-
-@inline_kernel
 def _gap(first: float, second: float, link: int, scale: int) -> float:
     gap = rescaled(first, link, scale) - rescaled(second, link, scale)
     if gap != gap or gap == 0:  # both overflowed, or rounded alike: the link scale still tells them apart
         return (first - second) * (FAR if gap != gap else 1e-300)
     return gap
-
-
-@vector_kernel
-def _put_on_scale(draws: Draws, values: Floats, scale: int) -> None:
-    """Into the spare row."""
-    out = draws.spare
-    if scale == draws.link:
-        vectors.copy(values, len(draws.weights), out)
-    elif draws.link == LOGIT and scale == IDENTITY:  # the usual change, which vectorises when it stands alone
-        for draw in range(at(len(draws.weights))):
-            out[draw] = rescaled(values[draw], LOGIT, IDENTITY)
-    else:
-        for draw in range(len(draws.weights)):
-            out[draw] = rescaled(values[draw], draws.link, scale)
 
 
 @vector_kernel
@@ -156,7 +121,7 @@ def _put_gaps(draws: Draws, own: Floats, other: Floats, scale: int) -> None:
 
 
 @kernel
-def _exceeds(draws: Draws, arm: int, query: Record) -> float:
+def chance_of_exceeding(draws: Draws, arm: int, query: Record) -> float:
     control, shift, scale, own = query["control"], query["shift"], query["scale"], draws.values[arm]
     if arm == control:
         return 1.0 if shift < 0 else 0.0
@@ -166,7 +131,7 @@ def _exceeds(draws: Draws, arm: int, query: Record) -> float:
     threshold = rescaled(shift, scale, draws.link)
     if math.isfinite(threshold):
         return _mass_above(draws.weights, own, threshold)
-    _put_on_scale(draws, own, scale)
+    put_on_scale(own, draws.link, scale, len(draws.weights), draws.spare)
     return _mass_above(draws.weights, draws.spare, shift)
 
 
@@ -226,7 +191,7 @@ def _is_unbounded(draws: Draws, arm: int) -> bool:
 def _mean(draws: Draws, arm: int, scale: int) -> float:
     if _is_unbounded(draws, arm):
         return math.nan
-    _put_on_scale(draws, draws.values[arm], scale)
+    put_on_scale(draws.values[arm], draws.link, scale, len(draws.weights), draws.spare)
     return vectors.dot(draws.weights, draws.spare, len(draws.weights))
 
 
@@ -238,7 +203,7 @@ def _variance(draws: Draws, arm: int, scale: int) -> float:
     vectors.copy(draws.values[arm], count, own)
     for other in range(first, first + draws.group):
         vectors.add_multiple(-1 / draws.group, draws.values[other], count, own)
-    _put_on_scale(draws, own, scale)
+    put_on_scale(own, draws.link, scale, count, own)
     mean, total = vectors.dot(draws.weights, own, count), 0.0
     for draw in range(at(count)):
         total += draws.weights[draw] * (own[draw] - mean) ** 2
@@ -288,7 +253,7 @@ def answer(draws: Draws, query: Record, out: NDArray[np.float64]) -> None:
         if not query["arms"] >> arm & 1:
             continue
         if quantity == EXCEEDS:
-            out[arm] = _exceeds(draws, arm, query)
+            out[arm] = chance_of_exceeding(draws, arm, query)
         elif quantity == WITHIN:
             out[arm] = within
         elif quantity == MEAN:

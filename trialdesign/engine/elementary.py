@@ -66,3 +66,10 @@ def logistic(x: float) -> tuple[float, float]:
     small = math.exp(-min(abs(x), LARGEST_EXPONENT))
     large = 1 / (1 + small)
     return (large, small * large) if x > 0 else (small * large, large)
+
+
+@kernel
+def divergence(share: float, chance: float) -> float:
+    """The log likelihood ratio, for each trial, that this share of successes gives against this chance."""
+    successes = share * math.log(share / chance) if share > 0 else 0.0
+    return successes + ((1 - share) * math.log((1 - share) / (1 - chance)) if share < 1 else 0.0)

@@ -10,6 +10,7 @@ import numpy as np
 
 from trialdesign.engine import vectors
 from trialdesign.engine.elementary import rough_exp
+from trialdesign.engine.glance import GLANCE_DRAWS
 from trialdesign.engine.jit import Record, at, kernel, vector_kernel
 from trialdesign.engine.laplace import BATCH, LAPLACE, MAX_SIZE, Density, Floats, approximate, place
 from trialdesign.engine.random import Key, subkey
@@ -133,7 +134,9 @@ def weigh(work: Record, level: float, weights: Floats) -> tuple[float, float]:
 
 
 @kernel
-def sample(density: Density, model: Record, work: Record, key: Key, draws: Floats, weights: Floats) -> int:
+def sample(
+    density: Density, model: Record, work: Record, key: Key, glance: bool, draws: Floats, weights: Floats
+) -> int:
     """Fill columns of `draws` and weights that sum to 1, and return their number: 0 if the weights are too poor."""
     fit = work.fit
     if not approximate(density, model, fit):
@@ -144,7 +147,7 @@ def sample(density: Density, model: Record, work: Record, key: Key, draws: Float
     # Sobol's points gain less on random ones as the parameters of interest grow in number.
     wanted = _WANTED_EFFECTIVE_DRAWS * (1 if work.focus < 6 else 2 if work.focus < 10 else 4 if work.focus < 20 else 8)
     count, total, squares = 0, 0.0, 0.0
-    while count < MOST_DRAWS:
+    while count < (GLANCE_DRAWS if glance else MOST_DRAWS):
         propose(work, key, count // BATCH)
         density(model, fit.points, BATCH, fit.logs)
         added, added_squares = weigh(work, level, weights[count:])
@@ -155,4 +158,4 @@ def sample(density: Density, model: Record, work: Record, key: Key, draws: Float
         if balanced and total * total > wanted * squares:
             break
     vectors.scale(1 / total, count, weights)
-    return count if total * total > LEAST_EFFECTIVE_DRAWS * squares else 0
+    return count if glance or total * total > LEAST_EFFECTIVE_DRAWS * squares else 0

@@ -19,6 +19,7 @@ from trialdesign.engine.design import (
     Z_TEST,
 )
 from trialdesign.engine.jit import Record, inline_kernel, kernel
+from trialdesign.engine.log_rank import log_rank_test
 from trialdesign.engine.solver import EXCEEDS, FIRST_NEARLY_BEST, HIGHEST, IDENTITY, LOWEST, NO_ARM, ORDINAL, WITHIN
 from trialdesign.engine.state import Trial
 from trialdesign.engine.summaries import concurrent_data
@@ -149,7 +150,7 @@ def _p_value(trial: Trial, condition: Record, arm: int, control: int) -> float:
     data = concurrent_data(trial, arm, control) if design.concurrent and control != NO_ARM else trial.data
     own, other = data.arms[arm], data.arms[arm if control == NO_ARM else control]
     if condition.measure == LOG_RANK:
-        return frequentist.log_rank_test(trial.patients, data, arm, control, condition.shift, work)
+        return log_rank_test(trial.patients, data, arm, control, condition.shift, work)
     if condition.measure == T_TEST:
         return frequentist.t_test(own, other, condition.than, condition.shift)
     if design.outcome == ORDINAL:

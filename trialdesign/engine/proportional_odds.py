@@ -123,7 +123,7 @@ def log_density(table: Record, points: Floats, count: int, out: Floats) -> None:
 
 
 @kernel
-def draw(table: Record, work: Record, key: Key, store: Store) -> bool:
+def draw(table: Record, work: Record, key: Key, glance: bool, store: Store) -> bool:
     """Fill a store from the table, with the baseline's log odds where the cutpoints belong. False if that fails."""
     for arm in range(1, table.arms):
         start_at(work.fit, arm - 1, 0.0, math.sqrt(3 / (table.sizes[arm] + 1)))
@@ -132,7 +132,7 @@ def draw(table: Record, work: Record, key: Key, store: Store) -> bool:
         here, higher = table.pooled[cut], higher + table.pooled[cut + 1]
         start_at(work.fit, table.arms - 1 + cut, math.log(here / higher), math.sqrt(1 / here + 1 / higher))
     rows = store.rows
-    count = sample(log_density, table, work, key, rows[2:], rows[0])  # the first arm's row stays 0
+    count = sample(log_density, table, work, key, glance, rows[2:], rows[0])  # the first arm's row stays 0
     store.header[0].count = count
     return count > 0
 

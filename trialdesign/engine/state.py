@@ -13,7 +13,7 @@ from trialdesign.engine.world import MAX_PIECES, WORLD
 MAX_PATIENTS = 200_000
 CHECKPOINTS = 25  # evenly spaced enrolments at which each arm's patients are counted
 AHEAD = 64  # arrivals drawn at once; a power of 2
-DRAWS_AT_ONCE = 16
+DRAWS_AT_ONCE = 32
 BOUNDARY_SLOTS = 1 << 17
 NEVER = -1
 

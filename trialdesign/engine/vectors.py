@@ -20,6 +20,12 @@ def fill(value: float, count: int, out: Floats) -> None:
 
 
 @vector_kernel
+def fill_line(start: float, step: float, count: int, out: Floats) -> None:
+    for slot in range(at(count)):
+        out[slot] = start + step * np.int32(slot)
+
+
+@vector_kernel
 def copy(source: Floats, count: int, out: Floats) -> None:
     for slot in range(at(count)):
         out[slot] = source[slot]
@@ -65,9 +71,12 @@ def add_combination(factors: Floats, rows: Floats, count: int, out: Floats) -> N
         for slot in range(at(count)):
             out[slot] += a * x[slot] + b * y[slot] + c * z[slot]
         first = second = -1
-    for left in (first, second):
-        if left >= 0:
-            add_multiple(factors[left], rows[left], count, out)
+    if first >= 0:
+        a, b, x, y = factors[first], factors[second], rows[first], rows[second]
+        for slot in range(at(count)):
+            out[slot] += a * x[slot] + b * y[slot]
+    elif second >= 0:
+        add_multiple(factors[second], rows[second], count, out)
 
 
 @inline_kernel

@@ -4,6 +4,7 @@ import math
 
 from trialdesign.engine import random, sets
 from trialdesign.engine.design import BETTER, LOG_RANK, RESPONSES, T_TEST, Z_TEST
+from trialdesign.engine.elementary import divergence
 from trialdesign.engine.jit import Record, inline_kernel, kernel
 from trialdesign.engine.measure import EQUAL, Floats, ask
 from trialdesign.engine.predictive import totals
@@ -69,10 +70,8 @@ def _settled(group: Record, arms: int, values: Floats, draws: int, most: int, bo
     for arm in range(group.first, group.last):
         if sets.holds(arms, arm):
             share = values[arm]
-            evidence = share * math.log(share / bound) if share > 0 else 0.0
-            evidence += (1 - share) * math.log((1 - share) / (1 - bound)) if share < 1 else 0.0
             certain = max(share * draws / most - bound, (1 - share) * draws / most - (1 - bound)) > 2 * EQUAL
-            settled |= sets.only(arm) if certain or draws * evidence >= SETTLED else 0
+            settled |= sets.only(arm) if certain or draws * divergence(share, bound) >= SETTLED else 0
     return settled
 
 

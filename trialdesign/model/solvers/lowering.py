@@ -77,6 +77,11 @@ def _sets_margins_within_a_hierarchy(design: Design) -> bool:
     return bool(design.model and design.model.borrow == "arms") and (replaces or (equates and not design.control))
 
 
+def glances_pay(design: Design) -> bool:
+    """They are wasted where allocation goes on to want the whole posterior, unless forecasts outnumber the looks."""
+    return design.allocation.rule in ("fixed", "ucb") or bool(design.predictive_conditions)
+
+
 def fill_periods(record: Record, design: Design) -> None:
     periods = design.model and design.model.periods
     ends = period_ends(periods, design.trial.max_patients) if periods else ()

@@ -4,13 +4,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from trialdesign.engine import proportional_odds
-from trialdesign.engine.draws import answer, open_store, stored_draws
+from trialdesign.engine.draws import allow_glances, answer, open_store, stored_draws
+from trialdesign.engine.glance import GLANCE, IN_FULL, NO_MORE, draws_wanted
 from trialdesign.engine.importance import IMPORTANCE, MOST_DRAWS, prepare
 from trialdesign.engine.jit import Record, compiled, inline_kernel
 from trialdesign.engine.laplace import Floats
 from trialdesign.engine.random import subkey
 from trialdesign.engine.solver import ANSWER_SIZE, DRAW_SHAPE, NO_ARM, QUERY, SOLVE, Solver
 from trialdesign.model.datasets import Dataset
+from trialdesign.model.solvers.lowering import glances_pay
 from trialdesign.model.solvers.nuts import RESCUE_DRAWS, refit, register, store_for
 from trialdesign.protocol.design import Design
 
@@ -32,16 +34,39 @@ def _narrow(query: Record, subgroup: int, arms: int, own: Record) -> None:
     own.quantity, own.scale, own.shift = query.quantity, query.scale, query.shift
     own.arms, own.among = query.arms >> first & everyone, query.among >> first & everyone
     own.control = NO_ARM if query.control == NO_ARM else query.control % arms
-    own.key = subkey(query.key, subgroup)
+    own.key, own.bound, own.sided = subkey(query.key, subgroup), query.bound, 0
+
+
+@inline_kernel
+def _answer_subgroup(
+    state: Record, memory: NDArray[np.uint8], data: Record, patients: Record, subgroup: int, out: Floats
+) -> None:
+    store, table = open_store(memory), state.table
+    header = store.header[0]
+    header.version *= state.subgroup == subgroup
+    for _ in range(2):  # a glance, and then in full
+        wanted = draws_wanted(store, data.version, state.query, out)
+        if wanted == NO_MORE:
+            break
+        key = proportional_odds.tabulate(table, data, patients, subgroup * table.arms)
+        header.version, state.has_cuts = 0, 0
+        if not proportional_odds.draw(table, state.work, key, wanted == GLANCE, store) and wanted == IN_FULL:
+            refit(memory, data, patients, subgroup, RESCUE_DRAWS)
+            state.has_cuts = 1
+        header.version, header.glanced, state.subgroup = data.version, wanted == GLANCE, subgroup
+    if state.query.quantity == DRAW_SHAPE and not state.has_cuts:
+        proportional_odds.find_cutpoints(table, store)
+        state.has_cuts = 1
+    if not header.glanced:
+        answer(stored_draws(store), state.query, out)
 
 
 def _solve(memory: NDArray[np.uint8], data: Record, patients: Record, query: Record, out: Floats) -> None:
     state, rest = memory[:_STATE_SIZE].view(_STATE)[0], memory[_STATE_SIZE:]
-    store = open_store(rest)
-    table, header, arms = state.table, store.header[0], state.table.arms
+    table, arms = state.table, state.table.arms
     if query.quantity == _LOG_DENSITY:
         proportional_odds.tabulate(table, data, patients, query.control * arms)
-        header.version = 0
+        open_store(rest).header[0].version = 0
         for row in range(state.work.fit.parameters):
             state.work.fit.points[row, 0] = out[row]
         proportional_odds.log_density(table, state.work.fit.points, 1, out)
@@ -50,17 +75,9 @@ def _solve(memory: NDArray[np.uint8], data: Record, patients: Record, query: Rec
     while subgroup * arms < 63 and query.arms >> (subgroup * arms):
         _narrow(query, subgroup, arms, state.query)
         if state.query.arms:
-            if header.version != data.version or state.subgroup != subgroup:
-                key = proportional_odds.tabulate(table, data, patients, subgroup * arms)
-                header.version, state.has_cuts = 0, 0
-                if not proportional_odds.draw(table, state.work, key, store):
-                    refit(rest, data, patients, subgroup, RESCUE_DRAWS)
-                    state.has_cuts = 1
-                header.version, state.subgroup = data.version, subgroup
-            if query.quantity == DRAW_SHAPE and not state.has_cuts:
-                proportional_odds.find_cutpoints(table, store)
-                state.has_cuts = 1
-            answer(stored_draws(store), state.query, out[0 if query.quantity == DRAW_SHAPE else subgroup * arms :])
+            own = out[0 if query.quantity == DRAW_SHAPE else subgroup * arms :]
+            _answer_subgroup(state, rest, data, patients, subgroup, own)
+            query.sided |= state.query.sided << (subgroup * arms)
         subgroup += 1
 
 
@@ -71,6 +88,7 @@ def laplace_solver(design: Design) -> Solver:
     state["table"]["arms"], state["table"]["categories"] = arms, categories
     prepare(state[0]["work"], arms + categories - 2, arms - 1)
     store = store_for(design, MOST_DRAWS, register(design, 0), subgroups=1)
+    allow_glances(store, glances_pay(design))
     return Solver("laplace", compiled(_solve, SOLVE), np.concatenate([state.view(np.uint8), store]))
 
 

@@ -3,7 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from trialdesign.engine.draws import answer, open_store, stored_draws
+from trialdesign.engine.draws import allow_glances, answer, open_store, stored_draws
+from trialdesign.engine.glance import GLANCE, IN_FULL, NO_MORE, draws_wanted
 from trialdesign.engine.importance import MOST_DRAWS, prepare
 from trialdesign.engine.jit import Record, compiled
 from trialdesign.engine.joint.regression.density import density_at
@@ -15,7 +16,14 @@ from trialdesign.engine.joint.terms import draw_sd, mark_unbounded
 from trialdesign.engine.laplace import BATCH, Floats
 from trialdesign.engine.solver import DRAW_SD, SOLVE, Solver
 from trialdesign.model.latents import Latents, doses, hazard_edges, latents_of
-from trialdesign.model.solvers.lowering import LOG_DENSITY, fill_family, fill_periods, fill_strata, prior_term
+from trialdesign.model.solvers.lowering import (
+    LOG_DENSITY,
+    fill_family,
+    fill_periods,
+    fill_strata,
+    glances_pay,
+    prior_term,
+)
 from trialdesign.model.solvers.nuts import RESCUE_DRAWS, refit, register, store_for
 from trialdesign.protocol.base import Table
 from trialdesign.protocol.design import Design
@@ -29,16 +37,22 @@ def _solve(memory: NDArray[np.uint8], data: Record, patients: Record, query: Rec
     peaks = memory[state.peaks_at : state.store].view(np.float64).reshape((MAX_STRATA, size * (size + 1)))
     model, store = Regression(state, memory[_STATE_SIZE : state.peaks_at].view(ROW), peaks), open_store(rest)
     header = store.header[0]
-    if header.version != data.version or query.quantity == LOG_DENSITY:
+    if query.quantity == LOG_DENSITY:
+        header.version = 0
+        tabulate(model, data, patients)
+        out[0] = density_at(model, query.control, query.shift, out)
+        return
+    for _ in range(2):  # a glance, and then in full
+        wanted = draws_wanted(store, data.version, query, out)
+        if wanted == NO_MORE:
+            break
         header.version, key = 0, tabulate(model, data, patients)
-        if query.quantity == LOG_DENSITY:
-            out[0] = density_at(model, query.control, query.shift, out)
-            return
-        state.rescued = not draw(model, key, store)
+        state.rescued = not draw(model, key, wanted == GLANCE, store) and wanted == IN_FULL
         if state.rescued:
             refit(rest, data, patients, 0, RESCUE_DRAWS)
-        header.version = data.version
-    answer(stored_draws(store), query, out)
+        header.version, header.glanced = data.version, wanted == GLANCE
+    if not header.glanced:
+        answer(stored_draws(store), query, out)
     mark_unbounded(query, state.unbounded, out)
     for cell in range(state.cells if query.quantity == DRAW_SD and not state.rescued else 0):
         if query.arms >> cell & 1:  # what was stored in the SD's place is the sum of squared residuals
@@ -57,6 +71,7 @@ def regression_solver(design: Design) -> Solver:
     peaks_at = _STATE_SIZE + rows * ROW.itemsize
     store_at = peaks_at + 8 * MAX_STRATA * size * (size + 1)
     memory = np.concatenate([np.zeros(store_at, np.uint8), store_for(design, MOST_DRAWS, register(design, 0))])
+    allow_glances(memory[store_at:], glances_pay(design))
     state = memory[:_STATE_SIZE].view(STATE)[0]
     state["peaks_at"], state["store"], state["width"] = peaks_at, store_at, len(design.arms)
     fill_family(state["family"], design.outcome)

@@ -1,16 +1,15 @@
 """Every quantity of the solver contract, from the tabulated posterior."""
 
-import numpy as np
-
-from trialdesign.engine.draws import rescaled, to_link
+from trialdesign.engine import vectors
 from trialdesign.engine.jit import Record, inline_kernel, kernel
 from trialdesign.engine.joint.nested.comparisons import compare
 from trialdesign.engine.joint.nested.curves import below, condition_and_cumulate, cover, cumulate
-from trialdesign.engine.joint.nested.layout import PADDING, Star, tables, tie_of
-from trialdesign.engine.joint.nested.moments import link_of, mean_of, moment
+from trialdesign.engine.joint.nested.layout import EMPTY_HUB, PADDING, Star, tables, tie_of
+from trialdesign.engine.joint.nested.moments import find_marginals, link_of, mean_of, moment
 from trialdesign.engine.joint.terms import draw_sd, mark_unbounded
 from trialdesign.engine.laplace import Floats
 from trialdesign.engine.random import uniform
+from trialdesign.engine.scales import rescaled, to_link
 from trialdesign.engine.solver import (
     DRAW,
     DRAW_SD,
@@ -30,12 +29,11 @@ from trialdesign.engine.solver import (
 @kernel
 def _tail(star: Star, cell: int, threshold: float) -> float:
     state, row, total = star.state, star.work[0], 0.0
+    find_marginals(star)
     for index in range(state.strata.used):
         share, grid = state.strata.each[index].share, state.grids[index]
         if share:
-            masses, target = tables(star, grid, cell).marginal, row[PADDING:]
-            for node in range(np.uintp(grid.nodes)):
-                target[node] = masses[node]
+            vectors.copy(tables(star, grid, cell).marginal, grid.nodes, row[PADDING:])
             cumulate(row, grid.nodes, 0.0, star.work[state.cells])
             total += share * below(row, star.work[state.cells], grid.nodes, (threshold - grid.origin) / grid.step)
     return 0.5 if state.unbounded else min(max(1 - total, 0.0), 1.0)
@@ -50,7 +48,7 @@ def _draw(star: Star, query: Record, cell: int) -> float:
             chosen, left = index, left - state.strata.each[index].share
     grid, left = state.grids[chosen], uniform(query.key, 1)
     for node in range(grid.hubs):
-        if left > 0 and star.pool[grid.tables + node] > 1e-9:
+        if left > 0 and star.pool[grid.tables + node] > EMPTY_HUB:
             hub, left = node, left - star.pool[grid.tables + node]
     if tie_of(state, grid, cell).sd == 0:
         return grid.origin + (grid.first_hub + hub) * grid.step

@@ -1,14 +1,12 @@
 """Probabilities that compare cells: sums over the strata and the hub's nodes, given which cells are independent."""
 
-import numpy as np
-
-from trialdesign.engine import sets
-from trialdesign.engine.draws import rescaled, to_link
-from trialdesign.engine.jit import Record, inline_kernel, kernel, vector_kernel
-from trialdesign.engine.joint.nested.curves import below, condition, condition_and_cumulate, cover
+from trialdesign.engine import sets, vectors
+from trialdesign.engine.jit import Record, at, inline_kernel, kernel, vector_kernel
+from trialdesign.engine.joint.nested.curves import below, condition_and_cumulate, cover, expect
 from trialdesign.engine.joint.nested.layout import PADDING, Star
-from trialdesign.engine.joint.nested.moments import link_of, mean_of
+from trialdesign.engine.joint.nested.moments import likeliest_link, link_of
 from trialdesign.engine.laplace import Floats
+from trialdesign.engine.scales import rescaled, to_link
 from trialdesign.engine.solver import (
     EXCEEDS,
     HIGHEST,
@@ -19,6 +17,8 @@ from trialdesign.engine.solver import (
 )
 
 _FAINT = 5e-6  # a hub node with less of the posterior is left out of comparisons
+_SURPLUS = 1.1  # the nodes visited hold all of the posterior only roughly
+_RIPPLE = 0.1  # and where the control is the hub, one node's chance can lie outside 0 to 1
 
 
 @vector_kernel
@@ -26,20 +26,18 @@ def _add_leads(star: Star, among: int, count: int, highest: bool, weight: float)
     """Products of the others' distribution functions, as those before a cell times those after it."""
     state, product = star.state, star.state.product[:]
     start, sign = (0.0, 1.0) if highest else (1.0, -1.0)
-    for node in range(np.uintp(count)):
-        product[node] = 1.0
+    vectors.fill(1.0, count, product)
     for cell in range(state.cells):
         if among >> cell & 1:
             masses, own, kept = star.work[cell][PADDING:], star.work[state.cells + cell], star.work[-1 - cell]
-            for node in range(np.uintp(count)):
+            for node in range(at(count)):
                 kept[node] = product[node] * masses[node]
                 product[node] *= start + sign * own[node]
-    for node in range(np.uintp(count)):
-        product[node] = 1.0
+    vectors.fill(1.0, count, product)
     for cell in range(state.cells - 1, -1, -1):
         if among >> cell & 1:
             own, kept, total = star.work[state.cells + cell], star.work[-1 - cell], 0.0
-            for node in range(np.uintp(count)):
+            for node in range(at(count)):
                 total += kept[node] * product[node]
                 product[node] *= start + sign * own[node]
             state.sums[cell] += weight * total
@@ -63,16 +61,8 @@ def _from_control(star: Star, query: Record) -> bool:
     link = link_of(star.state)
     if query.scale == link or query.shift == 0:
         return False
-    from_lower = link == LOG or (query.scale == IDENTITY and mean_of(star, query.control, IDENTITY) < 0.5)
+    from_lower = link == LOG or (query.scale == IDENTITY and likeliest_link(star.state, query.control) < 0)
     return from_lower == (query.shift > 0)
-
-
-@vector_kernel
-def _dot(first: Floats, second: Floats, count: int) -> float:
-    total = 0.0
-    for node in range(np.uintp(count)):
-        total += first[node] * second[node]
-    return total
 
 
 @kernel
@@ -83,8 +73,12 @@ def _under_targets(star: Star, grid: Record, hub: int, cell: int, low: int, high
     end = min(int(min(max(state.targets[high - 1], 0.0), last)) + PADDING + 1, grid.nodes)
     condition_and_cumulate(star, grid, hub, 1 << cell, start, end)
     masses, cumulative = star.work[cell], star.work[state.cells + cell]
-    for node in range(high - low):
-        state.product[node] = below(masses, cumulative, end - start, state.targets[low + node] - start)
+    targets = state.targets[low:high]
+    if targets[0] == low and targets[-1] == high - 1:  # there is no margin
+        vectors.copy(cumulative[low - start :], high - low, state.product[:])
+        return
+    for node in range(at(high - low)):
+        state.product[node] = below(masses, cumulative, end - start, targets[node] - start)
 
 
 @inline_kernel
@@ -92,17 +86,16 @@ def _add_exceeds(star: Star, query: Record, grid: Record, hub: int, from_control
     state, control = star.state, query.control
     arms = query.arms & ~(1 << control)
     low, high = cover(state, grid, hub, 1 << control if from_control else arms)
-    if from_control:
-        condition(star, grid, hub, control, low, high)
-    elif arms:
+    if low >= high:
+        return
+    if not from_control:
         _under_targets(star, grid, hub, control, low, high)
     for cell in range(state.cells):
         if arms >> cell & 1 and from_control:
             _under_targets(star, grid, hub, cell, low, high)
-            state.sums[cell] += weight * (1 - _dot(star.work[control][PADDING:], state.product[:], high - low))
+            state.sums[cell] += weight * (1 - expect(star, grid, hub, control, low, state.product[:]))
         elif arms >> cell & 1:
-            condition(star, grid, hub, cell, low, high)
-            state.sums[cell] += weight * _dot(star.work[cell][PADDING:], state.product[:], high - low)
+            state.sums[cell] += weight * expect(star, grid, hub, cell, low, state.product[:])
 
 
 @kernel
@@ -131,6 +124,19 @@ def _add_ranks(star: Star, query: Record, grid: Record, hub: int, weight: float)
         _add_leads(star, query.among, high - low, query.quantity == HIGHEST, weight)
 
 
+@inline_kernel
+def _give_sides(state: Record, query: Record, total: float, out: Floats) -> bool:
+    """Answer with 0 or 1 if, for every arm, the hub's nodes so far hold enough on one side of the bound."""
+    for cell in range(state.cells):
+        if sets.holds(query.arms, cell):
+            above, under = state.sums[cell] - _RIPPLE * total, total - state.sums[cell] - _RIPPLE * total
+            if cell == query.control or not (above > _SURPLUS * query.bound or under > _SURPLUS * (1 - query.bound)):
+                return False
+            out[cell] = above > _SURPLUS * query.bound
+    query.sided = query.arms
+    return True
+
+
 @kernel
 def compare(star: Star, query: Record, out: Floats) -> None:
     state, quantity, total = star.state, query.quantity, 0.0
@@ -148,6 +154,8 @@ def compare(star: Star, query: Record, out: Floats) -> None:
             total += weight
             if quantity == EXCEEDS:
                 _add_exceeds(star, query, grid, hub, from_control, weight)
+                if query.bound and _give_sides(state, query, total, out):
+                    return
             elif quantity == WITHIN:
                 _add_within(star, query.among, grid, hub, weight)
             else:

@@ -4,11 +4,13 @@ import math
 
 import numpy as np
 
+from trialdesign.engine import vectors
 from trialdesign.engine.elementary import rough_exp
-from trialdesign.engine.jit import Record, inline_kernel, kernel, vector_kernel
+from trialdesign.engine.jit import Record, at, inline_kernel, kernel, vector_kernel
 from trialdesign.engine.joint.nested.layout import (
     ARM_TIE,
     CONTROL_TIE,
+    EMPTY_HUB,
     MAX_NODES,
     Star,
     tables,
@@ -106,19 +108,12 @@ def _allot(star: Star, grid: Record) -> bool:
 def _exponentiate(logs: Floats, count: int, out: Floats) -> float:
     """Scaled to a peak of 1, whose logarithm is returned. Clears `logs`."""
     top = -math.inf
-    for node in range(np.uintp(count)):
+    for node in range(at(count)):
         top = logs[node] if logs[node] > top else top
-    for node in range(np.uintp(count)):
+    for node in range(at(count)):
         out[node] = rough_exp(logs[node] - top)
-    for node in range(np.uintp(count)):
-        logs[node] = 0.0
+    vectors.fill(0.0, count, logs)
     return top
-
-
-@vector_kernel
-def _fill_line(out: Floats, count: int, start: float, step: float) -> None:
-    for node in range(np.uintp(count)):
-        out[node] = start + step * np.int32(node)
 
 
 @vector_kernel
@@ -127,7 +122,7 @@ def _tabulate_tie(tie: Record, step: float, out: Floats) -> None:
         out[0] = 1.0
         return
     start, stride = (tie.low * step - tie.mean) / tie.sd, step / tie.sd
-    for node in range(np.uintp(tie.high - tie.low)):
+    for node in range(at(tie.high - tie.low)):
         score = start + stride * np.int32(node)
         out[node] = rough_exp(-score * score / 2) * (stride / math.sqrt(2 * math.pi))
 
@@ -140,30 +135,13 @@ def _send(star: Star, grid: Record, cell: int) -> float:
     for hub in range(grid.hubs):
         first, count, place = window(grid, tie, hub)
         left, right, total = own[first:], star.pool[place:], 0.0
-        for node in range(np.uintp(count)):
+        for node in range(at(count)):
             total += left[node] * right[node]
         sent[hub] = total
         weights[hub] *= total
         mass += weights[hub]
-    for hub in range(np.uintp(grid.hubs)):
-        weights[hub] *= 1 / mass
+    vectors.scale(1 / mass, grid.hubs, weights)
     return mass
-
-
-@vector_kernel
-def _receive(star: Star, grid: Record, cell: int) -> None:
-    tie, own, out = tie_of(star.state, grid, cell), tables(star, grid, cell).own, tables(star, grid, cell).marginal
-    sent, weights = tables(star, grid, cell).messages, star.pool[grid.tables :]
-    for node in range(np.uintp(grid.nodes)):
-        out[node] = 0.0
-    for hub in range(grid.hubs):
-        if weights[hub] > 1e-9:
-            first, count, place = window(grid, tie, hub)
-            target, source, factor = out[first:], star.pool[place:], weights[hub] / sent[hub]
-            for node in range(np.uintp(count)):
-                target[node] += factor * source[node]
-    for node in range(np.uintp(grid.nodes)):
-        out[node] *= own[node]
 
 
 @inline_kernel
@@ -175,19 +153,27 @@ def _tabulate(star: Star, grid: Record) -> float:
         if grid.ties[kind].high > grid.ties[kind].low:
             _tabulate_tie(grid.ties[kind], grid.step, star.pool[grid.ties[kind].table :])
     if state.control == NO_ARM:
-        _fill_line(points, grid.hubs, grid.origin + grid.first_hub * grid.step, spacing)
+        vectors.fill_line(grid.origin + grid.first_hub * grid.step, spacing, grid.hubs, points)
         add_term(state.prior, points, grid.hubs, logs)
     evidence = math.log(spacing) + _exponentiate(logs, grid.hubs, star.pool[grid.tables :])
-    _fill_line(points, grid.nodes, grid.origin, grid.step)
+    vectors.fill_line(grid.origin, grid.step, grid.nodes, points)
     for cell in range(state.cells):
         add_term(state.likelihoods[cell], points, grid.nodes, logs)
         if cell == state.control:
             add_term(state.prior, points, grid.nodes, logs)
         evidence += _exponentiate(logs, grid.nodes, tables(star, grid, cell).own)
         evidence += math.log(_send(star, grid, cell))
-    for cell in range(state.cells):
-        _receive(star, grid, cell)
     return evidence
+
+
+@inline_kernel
+def _mass_at(star: Star, grid: Record, cell: int, node: int) -> float:
+    tie, own, total = tie_of(star.state, grid, cell), tables(star, grid, cell), 0.0
+    for hub in range(at(grid.hubs)):
+        offset, weight = node - grid.first_hub - np.int64(hub) * grid.stride, star.pool[grid.tables :][hub]
+        if tie.low <= offset < tie.high and weight > EMPTY_HUB:
+            total += weight / own.messages[hub] * star.pool[at(tie.table + offset - tie.low)]
+    return total * own.own[node]
 
 
 @inline_kernel
@@ -197,7 +183,7 @@ def _widen(star: Star, grid: Record, share: float) -> bool:
     for side in range(2):
         edge = star.pool[grid.tables + side * (grid.hubs - 1)] * min(grid.skip, 4)
         for cell in range(state.cells):
-            edge = max(edge, tables(star, grid, cell).marginal[side * (grid.nodes - 1)])
+            edge = max(edge, _mass_at(star, grid, cell, side * (grid.nodes - 1)))
         if edge * share > _EDGE:
             state.reaches[side] *= 1.3 if edge * share < 10 * _EDGE else 1.7
             widened = True
@@ -211,7 +197,7 @@ def fit(star: Star, data: Record) -> bool:
     if not lay_out(approximate, star, strata, read_data(state, data)):
         return False
     state.filled, state.reaches[0], state.reaches[1] = 0, _REACH, _REACH
-    left_out = 0.0
+    state.has_marginals, left_out = False, 0.0
     for index in range(strata.used):
         stratum, grid = strata.each[index], state.grids[index]
         if stratum.share == 0:

@@ -17,6 +17,7 @@ from trialdesign.engine.solver import MAX_ARMS
 MAX_NODES = 4096
 MAX_COMPONENTS = 13
 PADDING = 4  # zeros on each side of a density, so that a stencil may overhang
+EMPTY_HUB = 1e-9  # a hub node with no more of its stratum than this holds nothing
 ARM_TIE, CONTROL_TIE = range(2)
 
 # The table holds the tie's density at `low` to `high` − 1 grid steps from the hub. It starts at `table` in the pool.
@@ -54,6 +55,7 @@ STATE = np.dtype(
         ("version", "i8"),
         ("owner", "i8"),
         ("tabulated", "i8"),  # if not, another solver answers for this version
+        ("has_marginals", "i8"),  # comparisons need none, so they wait until they are asked for
         ("filled", "i8"),  # of the pool
         ("reaches", "f8", (2,)),  # in SDs, down and up
         ("components", TERM, (MAX_COMPONENTS,)),

@@ -48,14 +48,14 @@ def _bend_curve(state: Record, ed50: float) -> None:
 @vector_kernel
 def _add(state: Record, term: Record, points: Floats, count: int, out: Floats) -> None:
     """Logarithms would take half of the time, so where the weight is whole their arguments go into the product."""
-    power, weight, offset, constant, factors = term.power, term.weight, term.offset, term.constant, state.product.factors
+    power, weight, offset, constant = term.power, term.weight, term.offset, term.constant
     if term.form != LOGISTIC or weight != int(weight):
         add_term(term, points, count, out)
         return
     for slot in range(at(count)):
         x = points[slot]
         out[slot] += constant + power * x - weight * (x + offset if x + offset > 0 else 0.0)
-        factors[slot] = 1 + exp_and_expm1(-abs(x + offset))[0]
+        state.product.factors[slot] = 1 + exp_and_expm1(-abs(x + offset))[0]
     vectors.multiply(state.product, int(weight), count)
 
 

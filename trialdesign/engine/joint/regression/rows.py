@@ -116,7 +116,8 @@ def _add_patient(model: Regression, data: Record, patient: Record, period: int) 
 def tabulate(model: Regression, data: Record, patients: Record) -> Key:
     """Fill the rows. Returns a key that depends on the data alone."""
     state, key = model.state, Key(0)
-    state.rows = 0 if state.family.outcome == NORMAL else state.cells * state.periods.number * state.pieces * state.patterns
+    groups = 0 if state.family.outcome == NORMAL else state.cells * state.periods.number * state.pieces
+    state.rows = groups * state.patterns
     for index in range(state.rows):
         model.rows[index].outcomes = model.rows[index].total = model.rows[index].exposure = 0.0
     for cell in range(state.cells):

@@ -7,6 +7,7 @@ import math
 
 from trialdesign.engine import vectors
 from trialdesign.engine.draws import Store
+from trialdesign.engine.glance import GLANCE_DRAWS
 from trialdesign.engine.importance import LEAST_EFFECTIVE_DRAWS, MOST_DRAWS, bend, propose, weigh
 from trialdesign.engine.jit import Record, inline_kernel, kernel
 from trialdesign.engine.joint.regression.density import enter, log_density
@@ -95,12 +96,12 @@ def _sample_stratum(model: Regression, index: int, key: Key, batch: int, level: 
 
 
 @inline_kernel
-def _allot(state: Record, batches: int) -> int:
+def _allot(state: Record, batches: int, per_stratum: int) -> int:
     """At least one batch to each stratum, and the rest by share. Returns how many that is in all."""
     strata, kept = state.strata, 0
     for index in range(strata.used):
         kept += strata.each[index].share > 0
-    batches = max(min(max(batches, 4 * kept), _MOST_BATCHES), kept)
+    batches = max(min(max(batches, per_stratum * kept), _MOST_BATCHES), kept)
     due, given = 0.0, 0
     for index in range(strata.used):
         due += strata.each[index].share * (batches - kept)
@@ -132,19 +133,19 @@ def _sample(model: Regression, key: Key, store: Store) -> float:
 
 
 @kernel
-def draw(model: Regression, key: Key, store: Store) -> bool:
+def draw(model: Regression, key: Key, glance: bool, store: Store) -> bool:
     """Fill the store from the rows. False if the weights are too poor."""
-    state, sharpest = model.state, 0.0
+    state, sharpest, store.header[0].count = model.state, 0.0, 0
     for cell in range(state.cells):
         sharpest = max(sharpest, rough_peak(state.unadjusted[cell])[1])
     if not lay_out(_evidence, model, state.strata, 1 / math.sqrt(sharpest)):
         return False
-    wanted = state.batches
+    wanted = GLANCE_DRAWS // BATCH if glance else state.batches
     while True:
-        batches = _allot(state, wanted)
+        batches = _allot(state, wanted, 1 if glance else 4)
         if batches > _MOST_BATCHES:
             return False
         effective = _sample(model, key, store)
-        if effective > _GOOD_EFFICIENCY * state.batches * BATCH or max(wanted, batches) >= _MOST_BATCHES:
-            return effective > LEAST_EFFECTIVE_DRAWS
+        if glance or effective > _GOOD_EFFICIENCY * state.batches * BATCH or max(wanted, batches) >= _MOST_BATCHES:
+            return glance or effective > LEAST_EFFECTIVE_DRAWS
         wanted = min(4 * wanted, _MOST_BATCHES)
