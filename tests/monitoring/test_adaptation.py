@@ -136,6 +136,19 @@ def test_weighted_intervals_hold_when_an_arm_is_starved():
     assert min(coverage.ipw, coverage.doubly_robust) > 0.93
 
 
+def test_weighted_intervals_hold_when_two_of_three_arms_are_starved():
+    design = protocol(
+        DRIFT,
+        "arms = { control = { control = true }, drug = {}, other = {} }\n"
+        'allocation = { rule = "thompson", burn_in = 15, update_every = 10 }\n'
+        "scenarios.s.truth = { control = 0.3, drug = 0.3, other = 0.55 }",
+    )
+    job = Job(Plan(design.designs["proposed"], 1), "s", design.scenarios["s"], 600)
+    coverage = pd.DataFrame(job_rows(job), columns=COLUMNS).set_index("estimator").coverage
+    assert coverage.unweighted.max() < 0.9
+    assert coverage[["ipw", "doubly_robust"]].between(0.93, 0.995).all()
+
+
 def test_a_short_run_still_has_a_null_scenario_and_another():
     truths = {"a": 0.4, "b": 0.5, "null": 0.25, "c": 0.6}
     design = protocol(

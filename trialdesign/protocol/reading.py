@@ -7,7 +7,7 @@ that its checks against other tables still run, and the form of a value picks th
 import math
 import operator
 import re
-from functools import cache
+from functools import cache, lru_cache
 from types import NoneType, UnionType
 from typing import Annotated, Any, Literal, NamedTuple, Union, get_args, get_origin
 
@@ -23,6 +23,7 @@ LARGEST = 1e30  # with its inverse, keeps squares and powers of any setting fini
 _INTERNAL = {(Design, "name"), (Design, "automatic"), (Design, "own_model"), (Scenario, "origin"), (OwnModel, "token")}
 _INTERNAL |= {(table, "source") for table in (FromStudies, Historical, Power)}
 _LIMITS = {"gt": "above", "ge": "at least", "lt": "below", "le": "at most"}
+_PLAIN_KINDS = frozenset((bool, int, float, str, Literal, tuple, dict))
 _NAMES = {bool: "true or false", int: "a whole number", float: "a number", str: "text in quotes"}
 
 
@@ -36,7 +37,7 @@ class Form(NamedTuple):
 
     @property
     def is_table(self) -> bool:
-        return hasattr(self.kind, "model_construct")
+        return self.kind not in _PLAIN_KINDS
 
 
 class Slot(NamedTuple):
@@ -132,7 +133,7 @@ class Reader:
             return self.refuse(key, "must be a finite number")
         if form.kind is int and value != int(value):
             return self.refuse(key, "must be a whole number")
-        if not all(getattr(operator, name)(value, limit) for name, limit in form.limits):
+        if form.limits and not all(getattr(operator, name)(value, limit) for name, limit in form.limits):
             wanted = " and ".join(f"{_LIMITS[name]} {limit:,}" for name, limit in form.limits)
             as_percent = form.limits[-1] in (("lt", 1), ("le", 1)) and 1 < value <= 100
             return self.refuse(key, f"must be {wanted}{percent_hint(value) if as_percent else ''}")
@@ -147,21 +148,17 @@ class Reader:
                 return FAULTY if any(item is FAULTY for item in items.values()) else items
             if form.kind is tuple and form.items[0].is_table:  # one rule stands for a list of one
                 return self.value((form,), [value], key)
-        tables = [form.kind for form in forms if form.is_table]
+        tables = tuple(form.kind for form in forms if form.is_table)
         if not tables:
             return self.refuse(key, _expected(forms, value))
         table = tables[0] if len(tables) == 1 else self._choose(tables, value, key)
         return FAULTY if table is FAULTY else self.table(table, value, key)
 
-    def _choose(self, tables: list[type[Table]], value: dict[str, Any], key: Key) -> Any:
+    def _choose(self, tables: tuple[type[Table], ...], value: dict[str, Any], key: Key) -> Any:
         """The table that `dist` names, or else the one whose keys fit best."""
-        named = {name: table for table in tables for name in _distributions(table)}
-        if "dist" not in value or not named:
-            best = max(tables, key=lambda table: (len(value.keys() & slots(table).keys()), not _distributions(table)))
-            if not value.keys() & slots(best).keys():
-                best = max(tables, key=lambda table: (_resemblance(value, table), not _distributions(table)))
-            if not _distributions(best):
-                return best
+        named = _by_distribution(tables)
+        if ("dist" not in value or not named) and not _distributions(best := _best_fit(tables, frozenset(value))):
+            return best
         forms = (Form(Literal, choices=tuple(named)),)
         written = next((name for name in value if name == "dist" or plain(name).startswith("dis")), None)
         if written is None:
@@ -175,8 +172,18 @@ def percent_hint(value: float) -> str:
     return f"; for {value:g}% write {value / 100:g}"
 
 
-def _resemblance(value: dict[str, Any], table: type[Table]) -> int:
-    return sum(closest(name, slots(table)) is not None for name in value)
+@cache
+def _by_distribution(tables: tuple[type[Table], ...]) -> dict[str, type[Table]]:
+    return {name: table for table in tables for name in _distributions(table)}
+
+
+@lru_cache(maxsize=256)  # a thousand scenarios repeat the same few sets of keys
+def _best_fit(tables: tuple[type[Table], ...], keys: frozenset[str]) -> type[Table]:
+    """By the keys that it has, or else by those that it nearly has."""
+    if any(keys & slots(table).keys() for table in tables):
+        return max(tables, key=lambda table: (len(keys & slots(table).keys()), not _distributions(table)))
+    near = {table: sum(closest(name, slots(table)) is not None for name in keys) for table in tables}
+    return max(tables, key=lambda table: (near[table], not _distributions(table)))
 
 
 def _distributions(table: type[Table]) -> tuple[str, ...]:

@@ -66,9 +66,11 @@ def read_studies(path: Path, outcome: Outcome) -> tuple[tuple[Study, ...], tuple
     if "\0" in str(path):
         raise SheetError(path.name, ["is not the name of a file"])
     needed, optional = study_keys(outcome)
-    sheet = read_sheet(path, {key: HEADINGS[key] for key in ("name", "arm", *needed, *optional)}, needed)
-    if not 1 <= len(sheet.rows) <= MAX_STUDIES:
-        raise SheetError(sheet.file, [f"it has {len(sheet.rows):,} studies; it needs from 1 to {MAX_STUDIES}"])
+    sheet = read_sheet(
+        path, {key: HEADINGS[key] for key in ("name", "arm", *needed, *optional)}, needed, None, MAX_STUDIES
+    )
+    if not sheet.rows:
+        raise SheetError(sheet.file, [f"it has 0 studies; it needs from 1 to {MAX_STUDIES}"])
     columns: dict[str, Sequence[object]] = {key: sheet.numbers(key) for key in (*needed, *optional) if key in sheet}
     if "name" in sheet:
         columns["name"] = [text or None for text in sheet.texts("name")]

@@ -24,6 +24,7 @@ class SheetError(RequestError):
         super().__init__("\n".join(lines))
 
 
+@lru_cache(maxsize=16_384)  # most cells repeat
 def tidy(text: str) -> str:
     """Text with one spelling of each letter and digit, single spaces, and no invisible characters."""
     if not text.isascii():

@@ -46,7 +46,7 @@ def _split(text: str, separator: str, file: str) -> Iterator[tuple[int, list[Cel
     number, fields = 0, list[str]()
     try:
         for number, fields in enumerate(reader, 1):
-            yield number, [tidy(field) for field in fields]
+            yield number, list(map(tidy, fields))
     except csv.Error as error:
         raise SheetError(file, [f"row {number + 1}: {error}; is a quotation mark left open?"]) from None
     if fields:

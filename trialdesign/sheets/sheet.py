@@ -16,7 +16,8 @@ from trialdesign.sheets.numbers import marks_shown, read_number
 T = TypeVar("T")
 Row = tuple[int, list[Cell]]
 
-_HEADER_WITHIN = 50
+MOST_ROWS = 200_000
+_HEADER_WITHIN = _NOTES_WITHIN = 50
 _TOTAL = re.compile(r"(grand )?totals?:?|sum:?", re.IGNORECASE)
 _NOTE = re.compile(r"[#*†`].*|(notes?|sources?)\b.*|\S+( \S+){2,}", re.IGNORECASE)
 
@@ -83,7 +84,11 @@ class Sheet:
 
 
 def read_sheet(
-    path: str | Path, wanted: Mapping[str, Sequence[str]], required: Collection[str], worksheet: str | None = None
+    path: str | Path,
+    wanted: Mapping[str, Sequence[str]],
+    required: Collection[str],
+    worksheet: str | None = None,
+    most_rows: int = MOST_ROWS,
 ) -> Sheet:
     """Reads a CSV or Excel table, or raises SheetError.
 
@@ -91,10 +96,12 @@ def read_sheet(
     first row that has every `required` column.
     """
     path = Path(path)
-    grid, header, body = _find_table(path, {name: wanted[name] for name in required}, worksheet)
+    grid, header = _find_table(path, {name: wanted[name] for name in required}, worksheet)
     places = _places(path.name, header, wanted)
-    body = [row for row in body if any(cell != "" for cell in row[1])]
-    skipped = _drop_notes(body)
+    body = list(islice((row for row in grid.rows if row[1].count("") < len(row[1])), most_rows + _NOTES_WITHIN + 1))
+    skipped = _drop_notes(body) if len(body) <= most_rows + _NOTES_WITHIN else ()
+    if len(body) > most_rows:
+        raise SheetError(path.name, [f"it has more than the limit of {most_rows:,} rows"])
     if grid.separator:
         _check_widths(path.name, header, body, grid.separator)
     return Sheet(
@@ -114,9 +121,8 @@ def _matches(row: list[Cell], headings: Sequence[str]) -> list[int]:
     return [at for at, key in enumerate(keys) if key == first] or [at for at, key in enumerate(keys) if key in others]
 
 
-def _find_table(
-    path: Path, required: Mapping[str, Sequence[str]], worksheet: str | None
-) -> tuple[Grid, list[Cell], list[Row]]:
+def _find_table(path: Path, required: Mapping[str, Sequence[str]], worksheet: str | None) -> tuple[Grid, list[Cell]]:
+    """The grid is left at the row after its header."""
     found, seen = [], []
     for grid in _chosen(path, worksheet):
         for _, row in islice(grid.rows, _HEADER_WITHIN):
@@ -131,8 +137,7 @@ def _find_table(
         titles = ", ".join(f"“{grid.worksheet}”" for grid, _ in found)
         raise SheetError(path.name, [f"several worksheets hold such a table ({titles}); name one, or keep only one"])
     if found:
-        grid, header = found[0]
-        return grid, header, list(grid.rows)
+        return found[0]
     if not any(cells for _, cells in seen):
         raise SheetError(path.name, ["it is empty"])
     missing, cells = min(seen, key=lambda row: (len(row[0]), -len(row[1])))

@@ -99,7 +99,7 @@ def _drawn(given: Any, families: tuple[str, ...], purpose: str) -> Faults:
 
 def _relative(truth: Relative, reference_is_drawn: bool, outcome: Outcome) -> Faults:
     effects = _EFFECTS[outcome.type]
-    foreign = [key for key in Relative.model_fields if truth.given(key) and key not in (*effects, "after")]
+    foreign = sorted(truth.model_fields_set - {*effects, "after"})
     for key in foreign:
         yield (key,), f"does not suit {OUTCOME_NAMES[outcome.type]}; use {listed(effects, 'or')}"
     if not foreign:

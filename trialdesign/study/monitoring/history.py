@@ -15,10 +15,11 @@ from trialdesign.protocol.words.text import counted
 from trialdesign.sheets import name_key
 from trialdesign.study.monitoring import schedule
 from trialdesign.study.monitoring.request import Conduct
-from trialdesign.study.monitoring.stepper import Floats, Standing, Stepper, cells_of
+from trialdesign.study.monitoring.stepper import Standing, Stepper, cells_of
+from trialdesign.study.monitoring.timing import Timing
 from trialdesign.study.summary import REASONS
 
-AS_PLANNED = "Its bounds are applied as they stand, and hold their error rates only near that point."
+VERDICTS = ("efficacy", "harm", "equivalence", "futility", "replaced")
 
 
 class PastLook(NamedTuple):
@@ -76,7 +77,8 @@ class _Replay:
     def __init__(self, stepper: Stepper, conduct: Conduct) -> None:
         self.stepper, self.design, self.patients = stepper, stepper.design, stepper.patients
         self.history, self.final = History(), self.design.analyses - 1
-        self.stated = None if conduct.look is None else schedule.analysis_index(self.design, conduct.look)
+        self.timing = Timing(self.design, self.patients, conduct)
+        self.stated = self.timing.stated
         self.closed = _named_cells(self.design, "--closed", list(conduct.closed))
         self.kept = _named_cells(self.design, "--open", list(conduct.kept_open))
         self.successors = _named_cells(self.design, "--control", [conduct.control] if conduct.control else [])
@@ -84,30 +86,9 @@ class _Replay:
             raise RequestError("An arm that --closed names cannot also be open, or the control.")
         if self.successors and not any(rule.then == "replace_control" for rule in self.design.efficacy):
             raise RequestError('--control is for designs with then = "replace_control".')
-        self.planned = schedule.due_times(self.design, self.patients)
-        self.due = self._held(conduct)
-
-    def _held(self, conduct: Conduct) -> Floats:
-        due, clock = self.planned.copy(), self.patients.clock
-        for number, moment in conduct.held.items():
-            look = schedule.analysis_index(self.design, number)
-            if clock is None:
-                raise RequestError(f"--held {schedule.NEEDS_ENTRY}")
-            if look >= (self.final if self.stated is None else self.stated):
-                raise RequestError(f"--held {number}: is for looks before this analysis, whose own cut is --as-of.")
-            due[look] = math.inf if moment == "never" else clock.read(f"--held {number}:", moment)
-            if moment != "never" and not 0 <= due[look] <= self.patients.until * SAME_MOMENT:
-                raise RequestError(f"--held {number}={moment}: lies outside the time that the data cover.")
-        if (np.diff(due[np.isfinite(due)][: self.stated]) < 0).any():
-            raise RequestError("--held: the looks would be out of order; give the date of each that moved, or never.")
-        return due
 
     def run(self) -> History:
-        reached = [int(look) for look in np.flatnonzero(np.isfinite(self.due))]
-        present = self.stated
-        if present is None and reached and self._is_present(reached[-1]):
-            present = reached[-1]
-        earlier = [look for look in reached if present is None or look < present]
+        earlier, present = self.timing.earlier, self.timing.present
         if self.patients.clock:
             self._take_looks(earlier, present)
         else:
@@ -116,12 +97,8 @@ class _Replay:
         self._close_stated(len(self.patients))
         if self.patients.clock is None and (earlier or self.design.allocation.update_every):
             self.stepper.update_shares()
-        self._locate(present, reached)
+        self._locate()
         return self.history
-
-    def _is_present(self, look: int) -> bool:
-        as_planned = self.due[look] == self.planned[look]
-        return as_planned and schedule.still_at(self.design, self.patients, look, self.due[look])
 
     def _final_time(self) -> float:
         """When the final analysis fell due, as far as is known at the stepper's present; infinite if it has not."""
@@ -139,7 +116,7 @@ class _Replay:
         stepper, history = self.stepper, self.history
         overtaken = [present] if self.stated is None and present is not None else []  # perhaps, by the final analysis
         looks = earlier + overtaken
-        times = [*self.due[looks], self.patients.until]
+        times = [*self.timing.due[looks], self.patients.until]
         for look, time, following in zip(looks, times, times[1:], strict=False):
             if history.looks_cancelled or not stepper.alive:
                 return
@@ -173,7 +150,7 @@ class _Replay:
         for group in after.groups:
             own = [cell for cell in calls if group["first"] <= cell < group["last"] and not self.closed >> cell & 1]
             if went_on.intersection(own):
-                along = [cell for cell in own if cell in went_on or calls[cell] not in _VERDICTS]
+                along = [cell for cell in own if cell in went_on or calls[cell] not in VERDICTS]
                 cells = sum(1 << cell for cell in along)
                 overridden |= cells if (cells | int(group["recruiting"])) & ~after.controls else 0
         return overridden
@@ -181,8 +158,8 @@ class _Replay:
     def _name_departures(self, past: PastLook) -> None:
         later = self.patients.table["arm"][past.enrolled :]
         called = {cell: call for cell, call in past.calls.items() if call != "ended"}
-        whole = [cell for cell, call in called.items() if call not in _VERDICTS][:1]
-        for cell in whole + [cell for cell, call in called.items() if call in _VERDICTS]:
+        whole = [cell for cell, call in called.items() if call not in VERDICTS][:1]
+        for cell in whole + [cell for cell, call in called.items() if call in VERDICTS]:
             name, reason = self.design.cells[cell].name, called[cell].replace("_", " ")
             count = len(later) if cell in whole else int((later == cell).sum())
             action = "stopping enrolment" if cell in whole else f"closing {name}"
@@ -223,12 +200,8 @@ class _Replay:
                 "Name any that closed with --closed."
             )
 
-    def _locate(self, present: int | None, reached: list[int]) -> None:
-        history, design = self.history, self.design
-        final_time = self._final_time()
-        holds = (
-            f"The data hold {schedule.amount(design, schedule.progress(design, self.patients, self.patients.until))}"
-        )
+    def _locate(self) -> None:
+        history, timing, final_time = self.history, self.timing, self._final_time()
         if not self.stepper.alive:
             when = f"at look {history.looks[-1].look + 1}" if history.looks and not history.stated_closed else "earlier"
             history.position = f"The trial ended {when}, so no bound applies to these data."
@@ -236,60 +209,19 @@ class _Replay:
                 history.cautions.append("--look has no effect on a trial that has ended. If it went on, give --open.")
         elif self.stated is not None:
             history.analysis = self.stated
-            history.position = f"This is {schedule.analysis_name(design, self.stated)}, as --look says."
-            self._doubt_stated(final_time, holds)
+            history.position = f"This is {schedule.analysis_name(self.design, self.stated)}, as --look says."
+            history.cautions += timing.doubts_of_stated(final_time < math.inf)
         elif final_time < math.inf:
             history.analysis, history.position = self.final, "This is the final analysis, which the data have reached."
         elif history.looks_cancelled:
             history.position = "Enrolment has stopped, and no bound applies until the final analysis (--look final)."
-        elif present is not None:
-            history.analysis = present
-            planned = schedule.amount(design, design.schedule[1][present])
-            history.position = f"This is look {present + 1} of {self.final}, planned at {planned}."
-            self._doubt_tie(present, holds)
+        elif timing.present is not None:
+            history.analysis = timing.present
+            history.position = (
+                f"This is look {timing.present + 1} of {self.final}, planned at {timing.planned_at(timing.present)}."
+            )
+            history.cautions += timing.doubts_of_tie(timing.present)
         else:
-            history.position = self._between(reached, holds)
+            history.position = timing.between()
         if history.analysis is not None:
             self.stepper.looks_taken = history.analysis
-
-    def _doubt_tie(self, look: int, holds: str) -> None:
-        """What came at one moment cannot be split, so the data can pass a look and still stand at it."""
-        design, (trigger, targets) = self.design, self.design.schedule
-        excess = schedule.progress(design, self.patients, self.patients.until) - targets[look]
-        one_patient = np.nanmax(self.patients.table["value"]) if trigger == "events" else 1  # a count can leap a look
-        if trigger != "time" and excess >= one_patient:
-            self.history.cautions.append(
-                f"{holds}, more than look {look + 1} plans, as the last of them came at the same time. {AS_PLANNED}"
-            )
-
-    def _doubt_stated(self, final_time: float, holds: str) -> None:
-        design, look, cautions = self.design, self.stated or 0, self.history.cautions
-        if look == self.final:
-            if final_time == math.inf:
-                size = f"{len(self.patients):,} of {design.trial.max_patients:,} patients are enrolled"
-                pending = f"{int(self.patients.pending.sum()):,} pending"
-                cautions.append(f"The data do not show that the final analysis is due: {size}, with {pending}.")
-        elif self.patients.clock is None and design.schedule[0] == "time":
-            return
-        elif not (np.isfinite(self.due[look]) and self._is_present(look)):
-            planned = schedule.amount(design, design.schedule[1][look])
-            back = f' --as-of "look {look + 1}" goes back to it.' * bool(np.isfinite(self.due[look]))
-            later = f" At later analyses, give this one's data cut as --held {look + 1}=DATE."
-            cautions.append(
-                f"{holds}, but look {look + 1} is planned at {planned}. {AS_PLANNED}"
-                f"{(back + later) * bool(self.patients.clock)}"
-            )
-
-    def _between(self, reached: list[int], holds: str) -> str:
-        design = self.design
-        if self.patients.clock is None and design.schedule[0] == "time" and self.final:
-            return "Looks go by the calendar and the file has no dates, so no bound is applied. Say which with --look."
-        past = int(np.isfinite(self.planned).sum())
-        names = [f"look {k + 1} ({schedule.amount(design, at)})" for k, at in enumerate(design.schedule[1])]
-        names.append("the final analysis")
-        where = f"between {names[past - 1]} and {names[past]}" if past else f"before {names[0]}"
-        choices = [f"--look {past}"] * (past - 1 in reached) + [f"--look {past + 1 if past < self.final else 'final'}"]
-        return f"{holds}: they lie {where}, so no bound is applied. To apply one, give {listed(choices, 'or')}."
-
-
-_VERDICTS = ("efficacy", "harm", "equivalence", "futility", "replaced")

@@ -48,8 +48,8 @@ Table = NDArray[Any]
 def read_patients(path: Path, design: Design, layout: Layout) -> tuple[Patients, list[str]]:
     """The patients, and sentences on whatever was assumed or left out in reading them."""
     sheet = read_columns(path, design, layout)
-    if not 0 < len(sheet.rows) <= MAX_PATIENTS:
-        raise SheetError(sheet.file, [f"it has {counted(len(sheet.rows), 'patient')}; 1 to {MAX_PATIENTS:,} are read"])
+    if not sheet.rows:
+        raise SheetError(sheet.file, [f"it has 0 patients; 1 to {MAX_PATIENTS:,} are read"])
     check_ids(sheet)
     notes = list(sheet.skipped)
     if sheet.unused:

@@ -4,6 +4,8 @@ If no arm makes a difference to anyone, each replay is a trial that might have h
 """
 
 import math
+import threading
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -19,6 +21,7 @@ from trialdesign.study.jobs import Plan
 from trialdesign.study.monitoring.history import History
 from trialdesign.study.monitoring.patients import Patients
 from trialdesign.study.monitoring.stepper import given_world
+from trialdesign.study.threads import threads
 
 REPLAYS = (9_999, 1_999, 499, 199)  # the most of these that fits the budget
 BUDGET_MICROSECONDS = 3e6
@@ -41,18 +44,15 @@ def rerandomise(plan: Plan, patients: Patients, history: History, replays: int |
     if reason := _why_not(plan, patients, history, replays):
         return Rerandomisation(pd.DataFrame([], columns=COLUMNS), reason)
     record = _as_run(plan, patients, history)
-    simulator, world = Simulator(record, plan.solver), given_world(plan, int(root_key(plan.seed, "re-randomisation")))
-    table = patients.table.copy()
-    table["exit"] = np.minimum(table["exit"], patients.until)
-    if design.outcome.type == "time_to_event":
-        table["exit"] = np.minimum(table["exit"], table["entry"] + table["exposure"])
-    simulator.give(table)
-    truths = np.full((BATCH, len(design.cells)), 0.5)  # with equal truths, the engine's `truth_tail` is P(higher)
-    observed = _evidence(record, simulator.run(world, 0, truths[:1]))[0]
-    world["reassign"], as_strong = True, np.zeros(len(design.cells))
-    for start in range(0, replays, BATCH):
-        evidence = _evidence(record, simulator.run(world, start + 1, truths[: replays - start]))
-        as_strong += (np.nan_to_num(evidence, nan=0.5) >= observed - TIE).sum(axis=0)
+    run = _replayer(plan, record, patients)
+    observed = run(range(1))[0]
+    with threads(None) as workers:
+        size = min(BATCH, math.ceil(replays / workers.count))
+        batches = (range(start, min(start + size, replays + 1)) for start in range(1, replays + 1, size))
+        found = workers.pool.map(
+            lambda each: (np.nan_to_num(run(each), nan=0.5) >= observed - TIE).sum(axis=0), batches
+        )
+        as_strong = np.sum(list(found), axis=0)
     p_values, against = (as_strong + 1) / (replays + 1), list(design.arms)[record["estimate_against"]]
     rows = [
         (cell.name, against, p, math.sqrt(p * (1 - p) / replays), replays)
@@ -61,6 +61,25 @@ def rerandomise(plan: Plan, patients: Patients, history: History, replays: int |
     ]
     note = "" if patients.clock else "Without times of entry, arms are redrawn singly in the ratio, not in blocks."
     return Rerandomisation(pd.DataFrame(rows, columns=COLUMNS), note)
+
+
+def _replayer(plan: Plan, record: Record, patients: Patients) -> Callable[[range], NDArray[np.float64]]:
+    """Gives the evidence for each arm in these replays, on any thread. Number 0, asked for alone, is the real trial."""
+    table, own = patients.table.copy(), threading.local()
+    table["exit"] = np.minimum(table["exit"], patients.until)
+    if plan.design.outcome.type == "time_to_event":
+        table["exit"] = np.minimum(table["exit"], table["entry"] + table["exposure"])
+
+    def run(numbers: range) -> NDArray[np.float64]:
+        if not hasattr(own, "simulator"):
+            own.simulator = Simulator(record, plan.solver)
+            own.simulator.give(table)
+        world = given_world(plan, int(root_key(plan.seed, "re-randomisation")))
+        world["reassign"] = numbers.start > 0
+        truths = np.full((len(numbers), len(plan.design.cells)), 0.5)  # with equal ones, `truth_tail` is P(higher)
+        return _evidence(record, own.simulator.run(world, numbers.start, truths))
+
+    return run
 
 
 def _why_not(plan: Plan, patients: Patients, history: History, replays: int) -> str:

@@ -17,6 +17,7 @@ from trialdesign.protocol.design import Design
 Floats = NDArray[np.float64]
 
 ESTIMATORS = ("unweighted", "ipw", "doubly_robust")
+NONE_SEEN = 2  # a wait of n patients puts the chance under 2 / n; with 3, intervals covered as little as 91%
 
 
 class Sample(NamedTuple):
@@ -118,17 +119,18 @@ def effects(design: Design, sample: Sample, cell: int, control: int | None) -> I
 def _arm_estimates(sample: Sample, cell: int, eligible: NDArray[np.bool_], two_arms: bool) -> Iterator[_ArmMean]:
     """Each of ESTIMATORS.
 
-    With two arms, every patient's chance of each is known. Weights common to both then steady the doubly robust
-    estimate (Hadad and others, 2021), and the variance can count the stretches in which an arm got no one.
+    The variance counts the stretches in which the arm got no one. With two arms, every patient's chance of each is
+    known, and weights common to both steady the doubly robust estimate (Hadad and others, 2021).
     """
     own = eligible & (sample.cell == cell)
     yield _ratio(own * sample.value, own * sample.size)
-    steady, noise = np.ones((1, 1)), np.zeros((1, 1))
     if two_arms:
         steady = np.sqrt(sample.share * (1 - sample.share).clip(0))
-        scatter = np.maximum(_scatter(sample, own), _scatter(sample, eligible))  # a starved arm's own is too small
-        chance = np.where(own, sample.share, 1 - sample.share).clip(1e-12)
-        noise = eligible * scatter[:, np.newaxis] / chance
+        chance = np.where(own, sample.share, 1 - sample.share)
+    else:
+        steady, chance = np.ones((1, 1)), _likely_chance(sample, own, eligible)
+    scatter = np.maximum(_scatter(sample, own), _scatter(sample, eligible))  # a starved arm's own is too small
+    noise = eligible * scatter[:, np.newaxis] / chance.clip(1e-12)
     weight = np.where(own, 1 / sample.share, 0.0)
     values, sizes = weight * sample.value, weight * sample.size
     patients = (eligible * sample.size).sum(axis=1)
@@ -137,6 +139,20 @@ def _arm_estimates(sample: Sample, cell: int, eligible: NDArray[np.bool_], two_a
     values = steady * (values + balance * _forecast(sample, sample.value, cell))
     sizes = steady * (sizes + balance * _forecast(sample, sample.size, cell))
     yield _ratio(values, sizes)._replace(least_variance=(steady**2 * noise).sum(axis=1) / sizes.sum(axis=1) ** 2)
+
+
+def _likely_chance(sample: Sample, own: NDArray[np.bool_], eligible: NDArray[np.bool_]) -> Floats:
+    """Each patient's chance of an arm, which is recorded only for those who got it.
+
+    It is taken from the next who did, but as no more than the length of the wait for them makes credible.
+    """
+    count = own.shape[1]
+    waited = np.hstack([eligible.cumsum(axis=1), eligible.sum(axis=1, keepdims=True) + 1])
+    following = np.minimum.accumulate(np.where(own, np.arange(count), count)[:, ::-1], axis=1)[:, ::-1]
+    since = np.maximum.accumulate(own * waited[:, :count], axis=1)
+    wait = np.take_along_axis(waited, following, axis=1) - since
+    shares = np.hstack([sample.share, np.ones((len(own), 1))])
+    return np.minimum(np.take_along_axis(shares, following, axis=1), NONE_SEEN / np.maximum(wait, 1))
 
 
 def _scatter(sample: Sample, among: NDArray[np.bool_]) -> Floats:
