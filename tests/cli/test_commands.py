@@ -75,6 +75,11 @@ def test_bytecode_that_python_does_not_keep_goes_to_the_cache(tmp_path):
     assert not (tmp_path / "none").exists()
 
 
+def test_prior_writes_a_page_when_asked():
+    assert run("prior", ROOT / "protocols/drug_x.toml", "--out", "here").exit_code == 0
+    assert "<svg" in Path("here/drug_x-priors.html").read_text(encoding="utf-8")
+
+
 def test_init_keeps_an_existing_file():
     Path("protocol.toml").write_text("mine")
     assert run("init").exit_code == 2

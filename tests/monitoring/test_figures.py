@@ -176,4 +176,4 @@ def test_two_arms_table_of_responses():
         calls = {"efficacy": better > 0.99, "harm": better < 0.02, "equivalence": within > 0.75, None: True}
         assert found.get((control, drug)) == next(call for call, holds in calls.items() if holds)
     with pytest.raises(RequestError, match="binary"):
-        boundaries(protocol('outcome = { type = "count", better = "lower" }'))
+        boundaries(protocol('outcome = { type = "count", better = "lower" }'), look=1, outcomes=[5, 5])

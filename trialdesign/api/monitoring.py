@@ -17,7 +17,7 @@ from trialdesign.protocol.base import MAX_TRIALS
 from trialdesign.report.files import csv_bytes, write_atomically
 from trialdesign.study.jobs import Job, Plan
 from trialdesign.study.monitoring import analysis as monitoring
-from trialdesign.study.monitoring.boundaries import boundary_table
+from trialdesign.study.monitoring.boundaries import boundary_table, goes_by_responses, level_table
 from trialdesign.study.monitoring.draws import posterior_draws
 from trialdesign.study.monitoring.export import patient_file
 from trialdesign.study.monitoring.request import Conduct, Layout, Moment
@@ -140,7 +140,9 @@ def boundaries(
     outcomes: Sequence[int] | None = None,
     progress: Progress = quiet,
 ) -> pd.DataFrame:
-    """For a binary design of one or two arms, the responses at which a rule fires at each analysis, or at `look`."""
+    """Each rule's bound at each analysis, or at `look`. For a binary design of one or two arms, in responses."""
     plan = _plan(as_protocol(protocol), design)
     analysis = None if look is None else analysis_index(plan.design, look)
+    if outcomes is None and not goes_by_responses(plan.design):
+        return level_table(plan.design, analysis)
     return boundary_table(plan, analysis, outcomes, progress)

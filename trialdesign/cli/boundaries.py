@@ -19,7 +19,7 @@ def boundaries(
     folder: Annotated[Path, typer.Option("--out", metavar="DIR", help="Folder for the table.")] = options.REPORTS,
     settings: options.Settings = None,
 ) -> None:
-    """Tabulate the responses that stop a binary trial of one or two arms at each look."""
+    """Tabulate each rule's bound at each look; for a binary trial of one or two arms, in responses."""
     protocol = load_with(path, settings)
     try:
         sizes = None if outcomes is None else [int(size) for size in outcomes.split(",")]
@@ -27,19 +27,15 @@ def boundaries(
         raise RequestError(f"--outcomes {outcomes}: give whole numbers in the order of the arms, as in 40,38") from None
     with progress_bar() as progress:
         from trialdesign.api import monitoring as api
-        from trialdesign.cli.monitoring import print_table
-        from trialdesign.report.analysis.boundaries import boundary_tables
+        from trialdesign.cli.monitoring import print_levels, print_responses
         from trialdesign.report.files import csv_bytes, write_atomically
 
         table = api.boundaries(protocol, design=design, look=look, outcomes=sizes, progress=progress)
     chosen, file = protocol.designs[design], folder / f"{path.stem}-boundaries.csv"
     write_atomically({file: csv_bytes(table)})
     out.print(chosen.trial.name, style="bold")
-    for shown in boundary_tables(chosen, table):
-        print_table(shown)
-    out.print("\nA response is an outcome of 1. No rule fires at any number, or analysis, that is not shown.")
-    if len(chosen.arms) == 2 and sizes is None:
-        out.print("The arms are split by the ratio. For any other split, give --look and --outcomes.")
-    if table.pending.any() and chosen.predictive_conditions:
-        out.print("Predictive rules count the patients pending at the planned rate and delay, as in the CSV file.")
+    if "bound" in table:
+        print_levels(chosen, table)
+    else:
+        print_responses(chosen, table, as_planned=sizes is None)
     out.print(f"Table: {file}", soft_wrap=True)

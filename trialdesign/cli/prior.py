@@ -1,5 +1,6 @@
 import json
 from dataclasses import asdict
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -9,7 +10,7 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from trialdesign.cli import options
-from trialdesign.cli.terminal import out, progress_bar
+from trialdesign.cli.terminal import err, out, progress_bar
 from trialdesign.protocol.settings import load_with
 from trialdesign.protocol.words.priors import PARAMETERS, describe_arm_prior
 
@@ -22,6 +23,9 @@ def prior(
     design: options.OneDesign = "proposed",
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON, by arm, and nothing else.")] = False,
     settings: options.Settings = None,
+    folder: Annotated[
+        Path | None, typer.Option("--out", metavar="DIR", help="Also write a page with densities and forest plots.")
+    ] = None,
 ) -> None:
     """Show each arm's prior: its mean, interval and effective sample size."""
     protocol = load_with(path, settings)
@@ -34,6 +38,13 @@ def prior(
         typer.echo(json.dumps({arm: _document(found, arm) for arm in found.arms}, indent=2, allow_nan=False))
     else:
         _print(found)
+    if folder:
+        from trialdesign.report.files import write_atomically
+        from trialdesign.report.priors_page import priors_page
+
+        page = folder / f"{path.stem}-priors.html"
+        write_atomically({page: priors_page(protocol, found.design, found.arms).encode()})
+        (err if as_json else out).print(f"Report: {page}", soft_wrap=True)
 
 
 def _document(found: "Priors", arm: str) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """The number that each condition is compared with at each analysis, once spending and multiplicity are worked in."""
 
 import math
+from collections.abc import Sequence
 from functools import lru_cache
 
 from trialdesign.plan.multiplicity import adjusted_levels
@@ -13,16 +14,21 @@ from trialdesign.protocol.world import DelayByOutcome, mean_duration
 _spending_levels = lru_cache(maxsize=256)(spending_levels)
 
 
-def bounds_by_analysis(condition: Condition, rule: Rule, design: Design) -> list[float]:
-    """NaN where the rule does not apply."""
+def bounds_by_analysis(condition: Condition, rule: Rule, design: Design, reached: Sequence[float] = ()) -> list[float]:
+    """NaN where the rule does not apply.
+
+    `reached` is for a spending function in a real trial: as `information_fractions`, but what each analysis had.
+    """
     analyses = design.analyses
     tried = [index for index, used in enumerate(applies(rule, analyses)) if used]
     families, ratios = _families(condition, design)
     if condition.spending:
-        planned = information_fractions(design)
+        *planned, final = reached or information_fractions(design)
+        planned.append(1.0)
+        tried = [index for index in tried if not math.isnan(planned[index])]
         fractions = tuple(dict.fromkeys([*(planned[index] for index in tried), 1.0]))
-        alpha = _share(design.trial.alpha, families)
-        spent = _spending_levels(condition.spending, fractions, alpha, design.trial.sides, condition.adjust, ratios)
+        alpha, sides = _share(design.trial.alpha, families), design.trial.sides
+        spent = _spending_levels(condition.spending, fractions, alpha, sides, condition.adjust, ratios, final)
         levels = [spent[fractions.index(planned[index])] for index in tried]
     else:
         stated = stated_bounds(condition, analyses)

@@ -29,10 +29,12 @@ def spending_levels(
     sides: int = 1,
     adjust: Adjustment = "none",
     ratios: Sequence[float] = (1.0,),
+    final_information: float = 1.0,
 ) -> list[float]:
     """The one-sided p-value to get under at each information fraction, `alpha` being the total over `sides`.
 
-    `ratios` has each experimental arm's allocation over the control's.
+    `ratios` has each experimental arm's allocation over the control's. A spending function spends all that is left
+    at the last analysis, whose `final_information` may differ from that planned.
     """
     times = np.asarray(fractions, float)
     if len(times) == 0 or not (np.diff(times, prepend=0.0) > 0).all() or not math.isclose(times[-1], 1):
@@ -42,16 +44,17 @@ def spending_levels(
     family = Family(adjust, ratios, sides)
     level = alpha / sides / (len(ratios) if adjust == "bonferroni" else 1)
     if shape in ("obrien_fleming", "pocock"):
-        bounds = _spending_bounds(shape, times, level, family)
+        bounds = _spending_bounds(shape, times, level, family, final_information)
     else:
         profile = {"classical_obrien_fleming": times**-0.5, "classical_pocock": np.ones_like(times)}[shape]
         bounds = _classical_bounds(profile, times, level, family)
     return ndtr(-bounds).tolist()
 
 
-def _spending_bounds(shape: Shape, times: Floats, level: float, family: Family) -> Floats:
+def _spending_bounds(shape: Shape, times: Floats, level: float, family: Family, final_information: float) -> Floats:
     spent = level * np.log1p((math.e - 1) * times) if shape == "pocock" else 2 * ndtr(ndtri(level / 2) / np.sqrt(times))
     live = spent > _LEAST_SPENT
+    times = np.append(times[:-1], final_information) / final_information
     times, amounts = times[live], np.maximum(np.diff(spent[live], prepend=0.0), _LEAST_SPENT)
     if family.correlated:
         amounts = family.amounts_per_comparison(times, amounts)

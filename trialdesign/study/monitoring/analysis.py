@@ -31,6 +31,7 @@ from trialdesign.study.monitoring.rerandomise import rerandomise
 from trialdesign.study.monitoring.results import Analysis, Provenance
 from trialdesign.study.monitoring.schedule import cut
 from trialdesign.study.monitoring.stepper import Stepper
+from trialdesign.study.monitoring.timing import Timing
 from trialdesign.study.monitoring.trend import time_trend
 from trialdesign.study.runner import Progress, Runner
 from trialdesign.study.simulation import versions
@@ -55,6 +56,7 @@ def analyze(protocol: Protocol, plan: Plan, request: Request, progress: Progress
         pymc = stack.enter_context(checker()) if request.check and plan.solver.name != "nuts" else None
         Runner(progress=progress).prepare([plan])
         progress("Replaying the trial", None)
+        Timing(design, patients, request.conduct).respend(plan.record)
         stepper = Stepper(plan)
         stepper.start(patients)
         history = replay(stepper, request.conduct)

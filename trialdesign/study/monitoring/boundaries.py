@@ -1,4 +1,4 @@
-"""For one- and two-arm binary designs: the numbers of responses at which each rule fires."""
+"""The bounds of each analysis: as numbers of responses where those alone decide, and otherwise as levels."""
 
 import math
 from collections.abc import Callable, Iterator, Sequence
@@ -7,11 +7,14 @@ from itertools import groupby, pairwise
 
 import numpy as np
 import pandas as pd
+from scipy.special import ndtri
 
 from trialdesign.engine.solver import PATIENT
 from trialdesign.errors import RequestError
-from trialdesign.plan.levels import information_fractions
+from trialdesign.plan.levels import bounds_by_analysis, information_fractions
+from trialdesign.protocol.bounds import P_VALUES, crosses_above
 from trialdesign.protocol.design import Design
+from trialdesign.protocol.words.decisions import quantity_words
 from trialdesign.protocol.world import DelayByOutcome, mean_duration
 from trialdesign.study.jobs import Plan
 from trialdesign.study.monitoring.history import calls_between
@@ -26,6 +29,27 @@ COLUMNS = [
 MOST_ROWS = 20_000
 
 
+def goes_by_responses(design: Design) -> bool:
+    simple = design.outcome.type == "binary" and len(design.cells) <= 2 and not (design.subgroups or design.is_platform)
+    return simple and not (design.model and design.model.adjusts)
+
+
+def level_table(design: Design, analysis: int | None = None) -> pd.DataFrame:
+    """Each condition's bound at each analysis, with spending and multiplicity worked in; for a p-value, its z too."""
+    rows = []
+    for place, (section, rule) in enumerate(design.rules):
+        number = [each for each, _ in design.rules[: place + 1]].count(section)
+        for condition in rule.conditions:
+            about = section, number, str(quantity_words(condition, section, design)).removesuffix(", is")
+            for index, bound in enumerate(bounds_by_analysis(condition, rule, design)):
+                if not math.isnan(bound) and analysis in (None, index):
+                    z = -ndtri(bound) if condition.test in P_VALUES else math.nan
+                    rows.append((index + 1, *about, "<>"[crosses_above(condition, section)], bound, z + 0.0))
+    if not rows:
+        raise RequestError("No rule applies, so there is no bound to show.")
+    return pd.DataFrame(rows, columns=["analysis", "section", "rule", "quantity", "side", "bound", "z"])
+
+
 def boundary_table(
     plan: Plan, analysis: int | None = None, outcomes: Sequence[int] | None = None, progress: Progress = quiet
 ) -> pd.DataFrame:
@@ -34,10 +58,8 @@ def boundary_table(
     `outcomes` gives each arm's, in the protocol's order, for one analysis; by default they are the planned ones.
     """
     design = plan.design
-    if design.outcome.type != "binary" or len(design.cells) > 2 or design.subgroups or design.is_platform:
-        raise RequestError("A table of responses needs a binary outcome and one or two arms, all open from the start.")
-    if design.model and design.model.adjusts:
-        raise RequestError("With periods or covariates in the model, the numbers of responses alone decide nothing.")
+    if not goes_by_responses(design):
+        raise RequestError("--outcomes needs a binary design of one or two arms, in which the responses alone decide.")
     if outcomes is not None and analysis is None:
         raise RequestError("--outcomes are those of one analysis: say which with --look.")
     analyses = range(design.analyses) if analysis is None else [analysis]

@@ -17,7 +17,7 @@ from trialdesign.engine.jit import Record
 from trialdesign.engine.random import root_key
 from trialdesign.engine.simulator import Batch, Simulator
 from trialdesign.engine.state import NEVER
-from trialdesign.study.jobs import Plan
+from trialdesign.study.jobs import BATCH_MICROSECONDS, Plan
 from trialdesign.study.monitoring.history import History
 from trialdesign.study.monitoring.patients import Patients
 from trialdesign.study.monitoring.stepper import given_world
@@ -45,9 +45,9 @@ def rerandomise(plan: Plan, patients: Patients, history: History, replays: int |
         return Rerandomisation(pd.DataFrame([], columns=COLUMNS), reason)
     record = _as_run(plan, patients, history)
     run = _replayer(plan, record, patients)
-    observed = run(range(1))[0]
-    with threads(None) as workers:
-        size = min(BATCH, math.ceil(replays / workers.count))
+    size = max(min(BATCH, int(BATCH_MICROSECONDS / cost)), 1)
+    with threads(None if replays > size else 1) as workers:
+        observed = workers.pool.submit(run, range(1)).result()[0]
         batches = (range(start, min(start + size, replays + 1)) for start in range(1, replays + 1, size))
         found = workers.pool.map(
             lambda each: (np.nan_to_num(run(each), nan=0.5) >= observed - TIE).sum(axis=0), batches

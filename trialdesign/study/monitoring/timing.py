@@ -6,8 +6,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from trialdesign.engine.enrolment import SAME_MOMENT
+from trialdesign.engine.jit import Record
 from trialdesign.errors import RequestError
-from trialdesign.plan.levels import information_fractions
+from trialdesign.plan.levels import bounds_by_analysis, information_fractions
 from trialdesign.protocol.design import Design
 from trialdesign.protocol.problems import listed
 from trialdesign.study.monitoring import schedule
@@ -58,11 +59,6 @@ class Timing:
         one_patient = np.nanmax(values, initial=1) if trigger == "events" else 1
         return (schedule.progress(self.design, self.patients, time) - targets[look]) / one_patient
 
-    @property
-    def respends(self) -> bool:
-        """Whether a bound follows the information that an analysis really has."""
-        return any(each.spending in SPENDING_FUNCTIONS for _, rule in self.design.rules for each in rule.conditions)
-
     def information(self) -> list[float]:
         """At each analysis, as a share of that planned for the last. NaN for a look that was passed over."""
         shares, now = information_fractions(self.design), self.patients.until
@@ -77,7 +73,19 @@ class Timing:
         overrun = len(self.patients) > self.design.trial.max_patients or (self._by_events and self._share(now) > 1)
         if self.stated == self.final or overrun:
             shares[-1] = self._share(now)
-        return shares
+        *looks, final = shares
+        rising = np.fmax.accumulate(np.clip(looks, 1e-3, 0.999))  # the plan for later looks may be overtaken
+        return [
+            *np.where(np.isnan(looks), np.nan, rising).tolist(),
+            max(final, 1.0005 * np.nanmax(rising, initial=1e-3)),
+        ]
+
+    def respend(self, record: Record) -> None:
+        """Put into the design's record the bounds that its spending functions give for the analyses as held."""
+        conditions = [(each, rule) for _, rule in self.design.rules for each in rule.conditions]
+        for bounds, (condition, rule) in zip(record["conditions"]["bounds"], conditions, strict=False):
+            if condition.spending in SPENDING_FUNCTIONS:
+                bounds[: self.final + 1] = bounds_by_analysis(condition, rule, self.design, self.information())
 
     @property
     def _by_events(self) -> bool:
@@ -100,7 +108,7 @@ class Timing:
         return f"The data hold {schedule.amount(self.design, held)}"
 
     def _bounds_used(self, look: int) -> str:
-        if not self.respends:
+        if not any(each.spending in SPENDING_FUNCTIONS for _, rule in self.design.rules for each in rule.conditions):
             return "Its bounds are applied as they stand, and hold their error rates only near that point."
         share = self.information()[look]
         return f"Spending is worked out for {share:.1%} of the planned information; other bounds stand as they are."
