@@ -58,6 +58,7 @@ def test_sections_that_do_not_apply_vanish(name, anchors):
         ("assurance", "glossary", "Power averaged over truths"),
         ("stress", "glossary", "Tilt bound A guaranteed ceiling"),
         ("calibrate", "answer", "Alpha: the highest type I error"),
+        ("calibrate", "answer", "efficacy, look 1 to final 0.999"),
         ("bandits", "summary", "it enrols 120 patients, and puts"),
         ("assurance", "priors", "improper"),
         (

@@ -136,8 +136,13 @@ def _with_other_scenarios(view: View, name: str, finding: Finding) -> Finding:
     )
     finding = replace(finding, sentences=(*finding.sentences, sentence + more))
     if finding.tone == "good" and not clear:
-        doubt = ", but may not outside the null scenarios"
-        return replace(finding, tone="open", status=finding.status + doubt, brief=finding.brief + doubt)
+        doubt = ", but may exceed it outside the null scenarios"
+        return replace(
+            finding,
+            tone="open",
+            status=finding.status + doubt,
+            brief=f"{finding.brief}; may exceed alpha outside the nulls",
+        )
     if not clear or finding.tone == "bad":
         return finding
     status = f"exceeds the alpha of {percent(view.results.designs[name].trial.alpha)} outside the null scenarios"

@@ -60,6 +60,8 @@ def patients(analysis: Analysis) -> Table:
     columns = {"patients": "Enrolled", "outcomes": "Outcomes", "pending": "Pending", "lost": "Lost"}
     if kind == "time_to_event":
         columns |= {"outcomes": "Completed", "pending": "In follow-up"}
+        if (arms.outcomes == arms.total).all():  # follow-up has ended only by an event
+            del columns["outcomes"]
     if kind in ("binary", "count", "time_to_event"):
         columns["total"] = "Responses" if kind == "binary" and analysis.design.outcome.higher_is_better else "Events"
     if kind in ("count", "time_to_event"):

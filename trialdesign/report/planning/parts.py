@@ -1,6 +1,7 @@
 """The tables and sentences that several planning reports share."""
 
 from collections.abc import Mapping
+from itertools import groupby
 
 import pandas as pd
 
@@ -12,7 +13,7 @@ from trialdesign.report.subsets import spread, subset_note
 from trialdesign.report.tables import Table, trimmed
 from trialdesign.study.caveats import worst_excess
 
-MOST_ROWS, MOST_SCENARIOS = 120, 30
+MOST_ROWS, MOST_SCENARIOS, MOST_BOUNDS = 120, 30, 8
 
 
 def headings(design: Design) -> dict[str, str]:
@@ -58,17 +59,21 @@ def metric_table(
 
 
 def bounds_table(bounds: pd.DataFrame, designs: Mapping[str, Design]) -> Table:
-    rows = []
+    """Looks in a row that share their bounds share a line."""
+    rows, total = [], 0
     for (name, kind, rule), own in bounds.groupby(["design", "section", "rule"], sort=False):
         design = designs[name]
         title = f"{kind} {rule}" if len(getattr(design, kind)) > 1 else kind
-        for row in spread(list(own.itertuples()), 8):
-            moment = "final" if row.analysis == design.analyses else f"look {row.analysis}"
-            stated = numbers.MISSING if design.automatic else numbers.bound(row.stated)
-            rows.append([name, f"{title}, {moment}", stated, number(row.calibrated)])
-    return Table(
-        "Bounds", ["Design", "Rule", "Stated", "Calibrated"], rows, 2, subset_note(len(rows), len(bounds), "bounds")
-    )
+        cells = {row.analysis: (numbers.bound(row.stated), number(row.calibrated)) for row in own.itertuples()}
+        runs = [list(run) for _, run in groupby(cells, key=cells.get)]
+        total += len(runs)
+        for run in spread(runs, MOST_BOUNDS):
+            stated, calibrated = cells[run[0]]
+            moments = ("final" if each == design.analyses else f"look {each:,}" for each in spread(run, 2))
+            rows.append(
+                [name, f"{title}, {' to '.join(moments)}", numbers.MISSING if design.automatic else stated, calibrated]
+            )
+    return Table("Bounds", ["Design", "Rule", "Stated", "Calibrated"], rows, 2, subset_note(len(rows), total, "bounds"))
 
 
 def scenarios_told(protocol: Protocol, scenarios: Mapping[str, Scenario]) -> list[Block]:

@@ -4,6 +4,8 @@ from collections.abc import Iterator
 
 import pandas as pd
 
+from trialdesign.plan.rules import lead_condition
+from trialdesign.protocol.claims import claiming_rules
 from trialdesign.protocol.words.text import abridged, counted, percent
 from trialdesign.report import charts, numbers, palette
 from trialdesign.report.blocks import Answer, Code, Sections
@@ -25,11 +27,12 @@ METHOD = (
     "At each size, all that the protocol counts in patients or events is scaled in proportion: looks, burn-in, caps, "
     "openings, max_events and bounds on responses. Looks by time keep their place within enrolment. Accrual, "
     "follow-up, priors and update_every stay as they are. The efficacy bounds are then calibrated to alpha in every "
-    "null scenario, as by trialdesign calibrate, and power is simulated with futility followed.",
+    "null scenario, and power is simulated with futility followed. Sizes within 2.5% of each other share their bounds. "
+    "A stated spending function is kept if its simulated error is within three standard errors of alpha.",
     "Every size meets the same patients. A rough pass finds the region, and a fine pass the smallest size whose "
-    "estimated power reaches the target. With a discrete outcome, power rises in teeth, so neighbouring sizes are "
-    "tried too. The range given allows for Monte Carlo error in both the bounds and the power, and "
-    "reaches down to the size for bounds that spend all of alpha, with no margin of safety.",
+    "estimated power reaches the target, to within its Monte Carlo error. The bounds aim at alpha itself, except with "
+    "a discrete outcome whose power rises in teeth: there they keep the margin of safety of trialdesign calibrate, and "
+    "neighbouring sizes are tried too. The range given allows for Monte Carlo error in both the bounds and the power.",
 )
 
 
@@ -70,13 +73,17 @@ def _answer(result: Sizing, names: dict[str, str]) -> Answer:
 
 
 def _sentences(result: Sizing) -> Iterator[str]:
-    assert result.interval
+    assert result.interval and result.protocol
     curve = result.table()
     row = curve.loc[curve[curve.chosen].power.idxmin()]
     design = result.source.designs[result.design]
+    rules = claiming_rules(result.protocol.designs[result.design])
+    is_kept = all(rule.conditions[lead_condition(rule)].spending for rule in rules)
+    bounds = "spending function kept at" if is_kept else "bounds calibrated to"
     yield (
-        f"With max_patients = {result.max_patients} and its bounds calibrated to {alpha_of(design)}, {result.design} "
-        f"has power {numbers.with_error(row.power, row.mcse, True)}. The file has {design.trial.max_patients:,}."
+        f"With max_patients = {result.max_patients} and its {bounds} "
+        f"{alpha_of(design)}, {result.design} has power {numbers.with_error(row.power, row.mcse, True)}. "
+        f"The file has {design.trial.max_patients:,}."
     )
     low, high = result.interval
     if result.is_smallest_valid:
@@ -145,5 +152,5 @@ def _figure(result: Sizing, names: dict[str, str]) -> charts.Figure:
             panels.append(charts.Panel(title, charts.lines(series, *axes, points=True)))
     legend = {names[name]: style for name, style in styles.items()} | {"Target": palette.REFERENCE}
     return charts.Figure(
-        "Power by size, with the bounds calibrated at each", panels, legend, f"{charts.BANDS} {_weakest_note(result)}"
+        "Power by size, with type I error held at each", panels, legend, f"{charts.BANDS} {_weakest_note(result)}"
     )

@@ -38,7 +38,7 @@ METHOD = (
     "Each scenario is one change away from the planned null, in which every arm lies exactly on the boundary of a "
     "false claim. The design keeps its stated bounds, and non-binding futility is ignored. The highest of many "
     "estimates is too high by chance, so the worst cases of the three worst kinds are run again on fresh trials, and "
-    "with futility followed too.",
+    "with futility followed too. Without --trials, a scenario that its first trials settle is run no further.",
     "The tilt bound (arXiv 2212.10042) limits how fast a probability can change with the truth, whatever the "
     "allocation and stopping rules. It turns each simulated point's upper confidence limit into one for the stretch "
     "around it. It covers the nulls along the range, with all else as planned: not drift or partial nulls. It is a "
