@@ -64,9 +64,9 @@ def subgroups(count: int) -> list[str]:
     return [f"subgroups.s{index}.share={1 / count}" for index in range(count)]
 
 
-def covariates(count: int) -> list[str]:
+def covariates(count: int, kind: str = "dist='normal', mean=0, sd=1") -> list[str]:
     names = [f"x{index}" for index in range(count)]
-    return [*(f"covariates.{name}={{dist='normal', mean=0, sd=1}}" for name in names), f"model.covariates={names}"]
+    return [*(f"covariates.{name}={{{kind}}}" for name in names), f"model.covariates={names}"]
 
 
 NORMAL, COUNT = ["outcome.type=normal", "outcome.sd=1"], ["outcome.type=count", *arms(4, "1.5")]
@@ -78,6 +78,7 @@ PLATFORM = ["arms.a2.opens={enrolled=100}", "arms.a3.opens={enrolled=200}", *FIX
 AT_MAX = ["futility={probability='success_at_max', below=0.05}"]
 DOSES = [f"arms.a{index}.dose={dose}" for index, dose in enumerate((10, 30, 100), 1)]
 BORROW, BASKET = ["model.borrow=arms"], ["model.borrow=subgroups"]
+PIECES = ["model.baseline_hazard={changes_at=[3, 6, 12]}"]
 DUNNETT = "adjust='dunnett', spending="
 
 DESIGNS = {
@@ -113,6 +114,7 @@ DESIGNS = {
     },
     "priors": {
         "robust": prior("dist='beta', a=6, b=14, robust=0.2"),
+        "mixture": prior("mixture=[{weight=0.5, dist='beta', a=6, b=14}, {weight=0.5, dist='beta', a=30, b=20}]"),
         "logit-normal": prior("dist='logit_normal', mean=-1, sd=1"),
         "normal": [*NORMAL, *prior("dist='normal', mean=0, sd=1")],
         "Student-t": [*NORMAL, *prior("dist='student_t', df=3, mean=0, scale=1")],
@@ -178,23 +180,27 @@ DESIGNS = {
         "arms that borrow, 100,000 patients": [*BORROW, *size(100_000)],
         "basket": [*ONE_ARM, *subgroups(4), *BASKET],
         "basket with controls": [*arms(2), *subgroups(4), *BASKET],
+        "basket of 20 with controls": [*arms(2), *subgroups(20), *BASKET, *size(2_000)],
         "Emax": [*DOSES, "model.dose_response=emax"],
         "smooth curve": [*DOSES, "model.dose_response=smooth"],
         "2 covariates, fixed allocation": [*covariates(2), *FIXED],
         "periods": ["model.periods={enrolled={start=80, every=80}}"],
-        "piecewise hazard": [*survival(), "model.baseline_hazard={changes_at=[3, 6, 12]}"],
+        "piecewise hazard": [*survival(), *PIECES],
+        "piecewise hazard, 2 covariates": [*survival(), *PIECES, *covariates(2)],
+        "3 binary covariates, 100,000 patients": [*covariates(3, "dist='binary', probability=0.4"), *size(100_000)],
         "2 covariates": covariates(2),
         "2 covariates, normal": [*NORMAL, *covariates(2)],
         "6 covariates, 4,000 patients": [*covariates(6), *size(4_000)],
         "6 covariates, normal, 4,000 patients": [*NORMAL, *covariates(6), *size(4_000)],
     },
+    "nuts": {"base": []},
 }
 
 
-def costs(settings: list[str]) -> tuple[float, float]:
+def costs(settings: list[str], solver: str = "auto") -> tuple[float, float]:
     """CPU microseconds a trial, and CPU seconds to lower the design. Batches double, as a trial may take seconds."""
     protocol = trialdesign.parse(with_settings(BASE, settings, None))
-    job = Job(Plan(protocol.designs["proposed"], seed=1), "s", protocol.scenarios["s"], 10**8)
+    job = Job(Plan(protocol.designs["proposed"], seed=1, solver_name=solver), "s", protocol.scenarios["s"], 10**8)
     began = time.process_time()
     _ = job.plan.record
     lowering = time.process_time() - began
@@ -212,6 +218,6 @@ if __name__ == "__main__":
     for group, designs in DESIGNS.items():
         for name, settings in designs.items():
             if all(word in f"{group} {name}" for word in sys.argv[1:]):
-                microseconds, lowering = costs(settings)
+                microseconds, lowering = costs(settings, "nuts" if group == "nuts" else "auto")
                 set_up = f"  + {lowering:.1f} s once" * (lowering > 0.1)
                 print(f"{group:11} {name:40} {microseconds:14,.1f}{set_up}", flush=True)
