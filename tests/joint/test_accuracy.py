@@ -274,3 +274,17 @@ def test_pooled_rows_have_the_likelihood_of_their_patients(outcome, names, size)
         }
         gaps.append(log_density(solver, data, point, 1.0, 1) - logs[outcome] - norm.logpdf(point, 0, sds).sum())
     assert np.ptp(gaps) < 1e-8
+
+
+def test_pieces_of_follow_up_have_the_likelihood_of_their_patients():
+    rng, prior, gaps = np.random.default_rng(6), {"dist": "lognormal", "mean": 0, "sd": 1}, []
+    model = {"covariates": ["x"], "baseline_hazard": {"changes_at": [0.5]}}
+    design = design_of({"type": "time_to_event"}, [prior] * 2, model=model, covariates={"x": MEASURED["x"]})
+    arm, x, times = rng.integers(0, 2, 60), rng.choice([-1, 0.5, 2], 60), rng.exponential(size=60)
+    values = 1.0 * (rng.random(60) < 0.7)
+    data = dataset_from_outcomes(design, ["ab"[each] for each in arm], values, times, covariates={"x": x})
+    for point in rng.normal(size=(5, 4)):
+        link, late = point[arm] + point[2] * x, np.maximum(times - 0.5, 0)
+        expected = values @ (link + point[3] * (late > 0)) - np.exp(link) @ (times - late + late * np.exp(point[3]))
+        gaps.append(log_density(regression_solver(design), data, point, 1.0, 1) - expected - norm.logpdf(point).sum())
+    assert np.ptp(gaps) < 1e-8

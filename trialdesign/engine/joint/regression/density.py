@@ -9,7 +9,7 @@ from trialdesign.engine.joint.regression.layout import Regression
 from trialdesign.engine.joint.strata import log_prior
 from trialdesign.engine.joint.terms import LOGISTIC, add_term, set_normal
 from trialdesign.engine.laplace import Floats
-from trialdesign.engine.solver import NORMAL
+from trialdesign.engine.solver import NORMAL, TIME_TO_EVENT
 
 _WIDE, _WIDE_NORMAL = 100.0, 1e6  # the SD of the stand-in for an improper prior without data; the latter in units
 
@@ -60,14 +60,40 @@ def _add(state: Record, term: Record, points: Floats, count: int, out: Floats) -
 
 
 @vector_kernel
-def _add_row(state: Record, row: Record, count: int, out: Floats) -> None:
-    link, covariates = state.link[:], state.values[state.cells + state.periods.number :]
-    own, period = state.values[row.cell], state.values[state.cells + row.period]
-    piece = covariates[state.covariates + row.piece]
+def _find_link(state: Record, row: Record, count: int) -> None:
+    link, own, period = state.link[:], state.values[row.cell], state.values[state.cells + row.period]
     for slot in range(at(count)):
-        link[slot] = own[slot] + period[slot] + piece[slot]
+        link[slot] = own[slot] + period[slot]
+    covariates = state.values[state.cells + state.periods.number :]
     vectors.add_combination(row.covariates[: state.covariates], covariates, count, link)
-    _add(state, row.term, link, count, out)
+
+
+@vector_kernel
+def _add_event_times(model: Regression, count: int, out: Floats) -> None:
+    """A patient's pieces of follow-up share one exponential."""
+    state, link, hazard = model.state, model.state.link[:], model.state.hazard[:]
+    effects = state.values[state.outputs - state.pieces :]
+    for piece in range(state.pieces):
+        vectors.exponentiate(effects[piece], count, state.steps[piece][:])
+    for index in range(state.rows):
+        row = model.rows[index]
+        if not row.continues:
+            _find_link(state, row, count)
+            vectors.exponentiate(link, count, hazard)
+        events, exposure, effect, step = row.total, row.exposure, effects[row.piece], state.steps[row.piece]
+        for slot in range(at(count)):
+            out[slot] += events * (link[slot] + effect[slot]) - exposure * (hazard[slot] * step[slot])
+
+
+@inline_kernel
+def _add_outcomes(model: Regression, by_cell: bool, count: int, out: Floats) -> None:
+    state = model.state
+    for index in range(state.rows):
+        row = model.rows[index]
+        _find_link(state, row, count)
+        _add(state, row.term, state.link[:], count, state.fits[row.cell][:] if by_cell else out)
+        if (state.work.fit.parameters + index + 1) % vectors.MOST_FACTORS == 0:
+            vectors.subtract_log(state.product, count, out)
 
 
 @vector_kernel
@@ -83,6 +109,7 @@ def _add_unknown_sd(state: Record, cell: int, count: int, out: Floats) -> None:
 def log_density(model: Regression, points: Floats, count: int, out: Floats) -> None:
     """Also leaves the outputs at each point in `values`."""
     state, latents = model.state, model.state.work.fit.parameters
+    points, out = points[:], out[:]  # as plain arrays, so that each kernel is compiled once
     with_sds = state.cells if state.family.outcome == NORMAL and not state.family.sd_known else 0
     vectors.fill(0.0, count, out)
     for latent in range(latents):
@@ -92,11 +119,10 @@ def log_density(model: Regression, points: Floats, count: int, out: Floats) -> N
         vectors.add_combination(state.loadings[output][:latents], points, count, state.values[output])
     for cell in range(with_sds):
         vectors.fill(0.0, count, state.fits[cell])
-    for index in range(state.rows):
-        row = model.rows[index]
-        _add_row(state, row, count, state.fits[row.cell][:] if with_sds else out[:])
-        if (latents + index + 1) % vectors.MOST_FACTORS == 0:
-            vectors.subtract_log(state.product, count, out)
+    if state.family.outcome == TIME_TO_EVENT:
+        _add_event_times(model, count, out)
+    else:
+        _add_outcomes(model, with_sds > 0, count, out)
     vectors.subtract_log(state.product, count, out)
     for cell in range(with_sds):
         _add_unknown_sd(state, cell, count, out)

@@ -25,6 +25,7 @@ MAX_COMPONENTS = 13
 ROW = np.dtype(
     [("term", TERM)]
     + [(name, "i8") for name in ("cell", "period", "piece")]
+    + [("continues", "i8")]  # it differs from the row before only in its piece
     + [(name, "f8") for name in ("outcomes", "total", "exposure")]
     + [("covariates", "f8", (MAX_COVARIATES,))]
 )
@@ -74,7 +75,9 @@ STATE = np.dtype(
         ("work", IMPORTANCE),
         ("values", "f8", (MAX_OUTPUTS, BATCH)),
         ("fits", "f8", (MAX_ARMS, BATCH)),  # each cell's log likelihood
-        ("link", "f8", (BATCH,)),
+        ("link", "f8", (BATCH,)),  # this and the next: of the row in hand, in the first piece
+        ("hazard", "f8", (BATCH,)),
+        ("steps", "f8", (MAX_PIECES, BATCH)),  # each piece's hazard over the first's
         ("product", PRODUCT),
     ]
 )

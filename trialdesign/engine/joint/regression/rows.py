@@ -112,6 +112,14 @@ def _add_patient(model: Regression, data: Record, patient: Record, period: int) 
             _add(model, patient, period, piece, patient.value if known and time <= end else 0.0, min(time, end) - start)
 
 
+@inline_kernel
+def _alike(state: Record, row: Record, other: Record) -> bool:
+    alike = row.cell == other.cell and row.period == other.period
+    for covariate in range(state.covariates):
+        alike &= row.covariates[covariate] == other.covariates[covariate]
+    return alike
+
+
 @kernel
 def tabulate(model: Regression, data: Record, patients: Record) -> Key:
     """Fill the rows. Returns a key that depends on the data alone."""
@@ -136,6 +144,7 @@ def tabulate(model: Regression, data: Record, patients: Record) -> Key:
         row = model.rows[index]
         if row.outcomes:
             set_likelihood(row.term, state.family, row.outcomes, row.total, row.exposure)
+            row.continues = kept > 0 and _alike(state, row, model.rows[kept - 1])
             model.rows[kept] = row
             kept += 1
     state.rows = kept
