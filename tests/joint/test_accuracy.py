@@ -4,7 +4,7 @@ import itertools
 
 import numpy as np
 import pytest
-from scipy.stats import norm
+from scipy.stats import cauchy, gamma, norm
 
 from benchmarks.solver_accuracy import CASES, LEVELS, measure, thresholds
 from tests.model.builders import beta, dataset_of, design_of, events, ordinal, solve, table_of
@@ -288,3 +288,22 @@ def test_pieces_of_follow_up_have_the_likelihood_of_their_patients():
         expected = values @ (link + point[3] * (late > 0)) - np.exp(link) @ (times - late + late * np.exp(point[3]))
         gaps.append(log_density(regression_solver(design), data, point, 1.0, 1) - expected - norm.logpdf(point).sum())
     assert np.ptp(gaps) < 1e-8
+
+
+@pytest.mark.parametrize("level", [0.025, 0.25, 0.9, 0.975])
+def test_tails_as_long_as_cauchys_are_visited(level):
+    model = {"periods": {"enrolled": [150]}}  # no one reaches the second, so the arms are independent
+    design = design_of({"type": "normal", "sd": 1.5}, [None] * 2, model=model)
+    found = solve(
+        regression_solver(design), dataset_of(design, [[0.0], [cauchy.ppf(level, scale=3)]]), EXCEEDS, [1], control=0
+    )
+    assert found[1] == pytest.approx(level, abs=0.004)
+
+
+def test_a_vague_prior_on_a_rate_without_events_is_visited_too():
+    prior = {"dist": "gamma", "shape": 0.01, "rate": 0.01}
+    design = design_of({"type": "count"}, [prior] * 2, model={"periods": {"enrolled": [150]}})
+    data, solver = dataset_of(design, [[0] * 10, [1] * 10]), regression_solver(design)
+    for rate in (1e-3, 1e-30, 1e-100):
+        found = solve(solver, data, EXCEEDS, [0], scale=LOG, shift=np.log(rate))[0]
+        assert found == pytest.approx(gamma.sf(rate * 10.01, 0.01), abs=0.004)

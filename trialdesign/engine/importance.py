@@ -23,7 +23,9 @@ _WANTED_EFFECTIVE_DRAWS = 1_500  # the draws double until they are worth so many
 LEAST_EFFECTIVE_DRAWS = 1_000  # fewer than this, from the most draws, is failure
 
 _NODES = 32
-_DISTANCES = 2.2 * np.sinh(0.175 * (np.arange(_NODES) - (_NODES - 1) / 2))  # in SDs, out to ±16
+_RATES = np.array([[0.175], [0.35], [0.65]])
+_DISTANCES = 0.385 / _RATES * np.sinh(_RATES * (np.arange(_NODES) - (_NODES - 1) / 2))  # to 16, 125 and 7,000 SDs
+_FALL = 10.0  # the nodes spread further until the log-density has fallen so far at both ends
 _KNOTS, _KNOT_GAP = 19, 0.5  # normal scores from −4.5 to 4.5, between which an axis is bent
 _REACH = _KNOT_GAP * (_KNOTS - 1) / 2
 
@@ -37,7 +39,7 @@ IMPORTANCE = np.dtype(
         ("by_slot", "u2", (MAX_SIZE, BATCH)),
         ("by_batch", "u2", (MAX_SIZE, MOST_DRAWS // BATCH)),
         ("lines", "f8", (MAX_SIZE, _KNOTS, 2)),  # the bend from each knot to the next: its intercept and slope
-        ("masses", "f8", (_NODES + 1,)),
+        ("masses", "f8", (_NODES,)),
         ("scores", "f8", (_NODES,)),
         ("offsets", "f8", (MAX_SIZE, BATCH)),
         ("squares", "f8", (BATCH,)),
@@ -59,8 +61,8 @@ def prepare(work: Record, parameters: int, focus: int) -> None:
 
 
 @kernel
-def _score_nodes(work: Record) -> None:
-    """The normal score of each node, from the log-density at the nodes. Past the ends it is taken to fall at rate 1."""
+def _score_nodes(work: Record, distances: Floats) -> bool:
+    """The normal score of each node, from the log-density at the nodes. False if it has not fallen by the ends."""
     logs, masses, top = work.fit.logs, work.masses, -math.inf
     for node in range(_NODES):
         top = logs[node] if logs[node] > top else top
@@ -72,21 +74,25 @@ def _score_nodes(work: Record) -> None:
         if node:
             rise = logs[node] - logs[node - 1]
             mean_height = (height - previous) / rise if abs(rise) > 1e-6 else height
-            masses[node] = mean_height * (_DISTANCES[node] - _DISTANCES[node - 1])
+            masses[node] = mean_height * (distances[node] - distances[node - 1])
         previous, total = height, total + masses[node]
-    masses[_NODES], total = previous, total + previous
+    total += previous  # past the ends, it is taken to fall at rate 1
     below = 0.0
     for node in range(_NODES):
         below += masses[node]
         work.scores[node] = normal_quantile(min(below / total, 1 - 1e-15))
+    return max(logs[0], logs[_NODES - 1]) < -_FALL
 
 
 @kernel
 def bend(density: Density, model: Record, work: Record, axis: int) -> None:
-    for node in range(_NODES):
-        place(work.fit, node, axis, _DISTANCES[node])
-    density(model, work.fit.points, _NODES, work.fit.logs)
-    _score_nodes(work)
+    for spread in range(len(_DISTANCES)):
+        distances = _DISTANCES[spread]
+        for node in range(_NODES):
+            place(work.fit, node, axis, distances[node])
+        density(model, work.fit.points, _NODES, work.fit.logs)
+        if _score_nodes(work, distances):
+            break
     # Bounds lie in the tails, which a wider proposal visits more often.
     widening = 1 + 0.3 / math.sqrt(work.focus) if axis < work.focus else 1.03
     node, last = 1, 0.0
@@ -95,7 +101,7 @@ def bend(density: Density, model: Record, work: Record, axis: int) -> None:
         while node < _NODES - 1 and work.scores[node] < score:
             node += 1
         share = (score - work.scores[node - 1]) / (work.scores[node] - work.scores[node - 1])
-        distance = widening * (_DISTANCES[node - 1] + share * (_DISTANCES[node] - _DISTANCES[node - 1]))
+        distance = widening * (distances[node - 1] + share * (distances[node] - distances[node - 1]))
         slope, last = (distance - last) / _KNOT_GAP, distance
         if knot:
             work.lines[axis, knot - 1, 0], work.lines[axis, knot - 1, 1] = distance - slope * score, slope
