@@ -70,3 +70,17 @@ def test_concurrent_controls_are_at_risk_only_up_to_the_look():
     shapes = [0.5 + (each["exit"] <= 50).sum() for each in (own, control)]
     exposures = [(each["exit"].clip(max=50) - each["entry"]).sum() for each in (own, control)]
     assert state["measured"][0, 2] == pytest.approx(stats.beta.cdf(exposures[0] / sum(exposures), *shapes), abs=1e-5)
+
+
+def test_an_arm_is_compared_with_a_later_control_only_over_the_time_that_they_shared():
+    rules = EFFICACY.replace("stop_arm", "replace_control") + "[looks]\noutcomes = [200]\n"
+    truth, arms = {"control": -50, "a": 0, "b": 0}, {"b": "opens = { enrolled = 100 }"}
+    job = job_of(protocol(400, truth, EVEN + rules, NORMAL, arms=arms))
+    for number in range(20):
+        *_, state = walk(job, number)
+        if state["groups"][0]["control"] == 2:
+            break
+    table = state["patients"][100:400]
+    own, control = (table["value"][table["arm"] == arm] for arm in (1, 2))
+    z = (own.mean() - control.mean()) / (2 * math.sqrt(1 / len(own) + 1 / len(control)))
+    assert state["measured"][0, 1] == pytest.approx(stats.norm.cdf(z), abs=1e-6)

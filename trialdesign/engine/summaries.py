@@ -1,5 +1,6 @@
 """Sufficient statistics, kept in step with the table of patients."""
 
+from trialdesign.engine.design import REPLACED
 from trialdesign.engine.jit import Record, at, inline_kernel, kernel
 from trialdesign.engine.solver import BINARY, LOST, PENDING, TIME_TO_EVENT
 from trialdesign.engine.state import MAX_PATIENTS, Trial
@@ -78,23 +79,33 @@ def _include_patient(outcome: int, summary: Record, patient: Record, now: float,
 
 @kernel
 def concurrent_data(trial: Trial, arm: int, control: int) -> Record:
-    """The data with only those controls who were randomised while `arm` was enrolling."""
+    """The data with only those patients of the two arms who were randomised while both were enrolling."""
     design, state = trial.design, trial.state
-    data = state.concurrent
+    data, own = state.concurrent, state.arms[arm]
     copy_data(design, state, trial.data, data)
-    own, summary = state.arms[arm], data.arms[control]
+    replaced = state.results[control].verdict == REPLACED
+    first = max(own.first_patient, state.arms[control].first_patient)
+    last = min(own.last_patient, state.arms[control].last_patient) if replaced else own.last_patient
+    if replaced or first > own.first_patient:
+        clear(data.arms[arm])
+        _add_rows(trial, data, arm, first, last)
+        data.arms[arm].first, data.arms[arm].last = first, last
     if data.oldest == 0:
         _gather_controls(design, state, own, control)
         data.arms[control] = own.controls
-        start = own.controls.last
+        _add_rows(trial, data, control, own.controls.last, last)
     else:  # a window moves on
-        clear(summary)
-        start = own.first_patient
-    for index in range(start, min(own.last_patient, data.enrolled)):
-        if trial.patients[at(index)].arm == control:
-            include_patient(design.outcome, data, trial.patients[at(index)])
-    summary.first, summary.last = own.first_patient, own.last_patient
+        clear(data.arms[control])
+        _add_rows(trial, data, control, first, last)
+    data.arms[control].first, data.arms[control].last = first, last
     return data
+
+
+@kernel
+def _add_rows(trial: Trial, data: Record, arm: int, first: int, last: int) -> None:
+    for index in range(first, min(last, data.enrolled)):
+        if trial.patients[at(index)].arm == arm:
+            include_patient(trial.design.outcome, data, trial.patients[at(index)])
 
 
 @inline_kernel

@@ -62,6 +62,9 @@ def _trial(design: Design) -> Iterator[Sentence]:
     if design.is_platform and design.control:
         whom = "all control patients" if trial.controls == "all" else "the control patients enrolled while it was open"
         yield say("Each arm is compared with {}.", setting(trial, "controls", whom))
+        ranks = any(each.probability == "best" for rule in design.efficacy for each in rule.conditions)
+        if ranks and trial.controls == "concurrent":
+            yield say("The chance of being the best uses all patients, so a change over time can favour a late arm.")
 
 
 def _platform_arm(name: str, arm: Arm, design: Design) -> Iterator[Sentence]:
