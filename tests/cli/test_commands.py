@@ -11,6 +11,7 @@ import pytest
 from typer.testing import CliRunner
 
 from trialdesign.cli.commands import app
+from trialdesign.cli.init import Kind
 
 ROOT = Path(__file__).parents[2]
 ODD_NAMES = """
@@ -32,8 +33,9 @@ def run(*words):
     return CliRunner().invoke(app, [str(word) for word in words], catch_exceptions=False)
 
 
-def test_a_starter_protocol_checks_and_simulates():
-    assert run("init", "plans/my trial.v2.toml").exit_code == 0
+@pytest.mark.parametrize("kind", list(Kind))
+def test_a_starter_protocol_checks_and_simulates(kind):
+    assert run("init", "plans/my trial.v2.toml", "--kind", kind).exit_code == 0
     assert "is valid" in run("check", "plans/my trial.v2.toml").stdout
     done = run("simulate", "plans/my trial.v2.toml", *QUICK)
     assert done.exit_code == 0

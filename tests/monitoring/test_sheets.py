@@ -70,6 +70,12 @@ def test_what_would_need_a_guess_is_refused(read, content, message):
         read(content).numbers("value")
 
 
+def test_a_table_past_its_limit_is_refused_before_the_rest_is_read(tmp_path):
+    (path := tmp_path / "long.csv").write_text("n\n" + "1\n" * 100 + '"never closed')
+    with pytest.raises(SheetError, match="limit of 10 rows"):
+        read_sheet(path, {"n": ["n"]}, ["n"], most_rows=10)
+
+
 def test_a_last_row_with_only_a_known_long_name_is_data(read):
     sheet = read("arm,value\nDrug X 10 mg,1\nDrug X 10 mg,\nTotal,1")
     assert sheet.rows == (2, 3)

@@ -61,6 +61,8 @@ def test_size_limits(section, count, document):
         ("[trial]\nname = “A”\n".encode(), r"line 2.*straight quotes"),
         ("a = −0.1".encode(), "minus sign"),
         (b"a = binary", "in quotes"),
+        (b"```toml\n[trial]\n```", "remove the ```"),
+        (b"[trial]\ralpha = 0.05\r", "line endings"),
         (b"a = True", "lower case"),
         (b"a = .5", "zero before"),
         (b"[efficacy]\n[efficacy]\n", "double brackets"),

@@ -12,6 +12,7 @@ from trialdesign.protocol.problems import Document, Problem, ProtocolError, clos
 _TOO_LARGE = f"the file is larger than the limit of {MAX_FILE_BYTES:,} bytes"
 _OTHER_FILES = {".csv": "a table", ".xlsx": "a workbook", ".html": "a report", ".json": "a JSON file"}
 _HINTS = (
+    (r"^```", "remove the ``` lines around the protocol"),
     (r"[“”„‘’«»]", 'use straight quotes ("), not curly ones'),
     (r"[\u00a0\u202f\u200b\ufeff]", "the line holds a no-break or invisible space: type it afresh"),
     (r"=\s*[−–]", "use the keyboard's minus sign (-)"),
@@ -24,9 +25,9 @@ _HINTS = (
 )
 
 
-def starter_text() -> str:
+def starter_text(kind: str = "binary") -> str:
     """A commented protocol to start from."""
-    return files("trialdesign.protocol").joinpath("starter.toml").read_text(encoding="utf-8")
+    return files("trialdesign.protocol").joinpath("starters", f"{kind}.toml").read_text(encoding="utf-8")
 
 
 def read_text(path: Path) -> str:
@@ -81,6 +82,8 @@ def _syntax_message(error: str, text: str) -> str:
         return message
     if error.startswith(("Cannot overwrite", "Cannot declare", "Duplicate")):
         hint = "a key or heading stands twice; several rules each take double brackets, as in [[efficacy]]"
+    elif "\r" in line:
+        hint = "save the file with Unix or Windows line endings"
     elif "\0" in line:
         hint = "save the file as UTF-8"
     else:

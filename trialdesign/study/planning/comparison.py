@@ -83,8 +83,7 @@ def compare(protocols: Sequence[Protocol], whole: Protocol, chosen: Selection, r
     if lead.name in searches and field.benchmark != lead.name:
         powers = _powers(metrics, lead.name, chosen)
         names = [name for name in powers if not is_null(lead, chosen.scenarios[name])][:MOST_MATCHED]
-        targets = {name: chosen.scenarios[name] for name in names}
-        curve = PowerCurve(fixed_designs(protocols, lead.name), whole.scenarios, targets, search, chosen.trials)
+        curve = PowerCurve(fixed_designs(protocols, lead.name), whole.scenarios, {}, search, chosen.trials)
         if field.benchmark in searches:  # the first rung is run already
             curve.points[lead.trial.max_patients] = Point(
                 searches[field.benchmark], _powers(metrics, field.benchmark, chosen)

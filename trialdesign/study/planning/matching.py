@@ -32,6 +32,8 @@ def matching_size(curve: PowerCurve, scenario: str, power: Rate, lead: Design) -
         place = min(range(low + 1, high), key=lambda each: abs(math.log(sizes[each] / aim)))
         if (point := curve.at(sizes[place])) is None:
             break
+        if scenario not in point.powers:  # most rungs serve only some of the scenarios
+            point.powers.update(curve.powers(point.bounds, {scenario: curve.scenarios[scenario]}))
         seen[place] = point.powers[scenario].probit
         low, high = (low, place) if seen[place] >= power.probit else (place, high)
         bracket = high - low == 1 and low in seen and high in seen

@@ -72,9 +72,12 @@ class PowerCurve:
         named = design.model_copy(update={"name": f"{design.name} at {design.trial.max_patients:,} patients"})
         if (bounds := self._borrowed_bounds(named)) is None:
             bounds = self._searched[design.trial.max_patients] = find_bounds(named, self.scenarios, self.search)
-        stage = f"Power of {named.name}"
-        found = rates(bounds.design, self.targets, self.trials, self.search.seed, self.search.runner, "report", stage)
-        return Point(bounds, {name: each.power for name, each in found.items()})
+        return Point(bounds, self.powers(bounds, self.targets))
+
+    def powers(self, bounds: Bounds, scenarios: dict[str, Scenario]) -> dict[str, Rate]:
+        stage = f"Power of {bounds.design.name}"
+        found = rates(bounds.design, scenarios, self.trials, self.search.seed, self.search.runner, "report", stage)
+        return {name: each.power for name, each in found.items()}
 
     def _borrowed_bounds(self, design: Design) -> Bounds | None:
         """Without teeth, the error at so near a size differs by less than another search could tell."""

@@ -63,18 +63,10 @@ def size(
     limit = limit or min(max(20 * design.trial.max_patients, 5_000), MAX_PATIENTS)
     _check(design, chosen, power, limit, block)
     rough, fine = _curves(protocol, design, chosen, trials, runner)
-    alpha = design.trial.alpha / design.trial.sides
-    guess = approach(rough, Target(power, alpha, block, limit), design.trial.max_patients)
-    step = block * max(round(RESOLUTION * guess / block), 1) if guess < limit - block else block
-    if jagged := any(point and point.is_jagged for size, point in rough.points.items() if 0.7 < size / guess < 1.4):
-        # A whole tooth is taken or left, so one that is taken must be shown to hold alpha.
-        fine = replace(fine, search=fine.search._replace(level=safe_level(fine.search.trials, design.trial.alpha)))
-    answer = smallest(fine, Target(power, alpha, step, limit), guess, jagged)
+    fine, answer, step = _search(
+        rough, fine, Target(power, design.trial.alpha / design.trial.sides, block, limit), design
+    )
     point = fine.at(answer) if answer else None
-    if not any(fine.points.values()) and not any(rough.points.values()):
-        raise RequestError(
-            f"The protocol cannot be scaled to {limit:,} patients or fewer and stay valid; raise --limit."
-        )
     written, interval, metrics, bounds = None, None, pd.DataFrame(), []
     if answer and point:
         for share in CURVE_SHARES:
@@ -131,6 +123,20 @@ def _curves(
     fine = PowerCurve(design_at, protocol.scenarios, chosen.scenarios, search, trials)
     few = search._replace(trials=max(null_trials // ROUGH_SHARE, fewest_trials(alpha) // 2))
     return replace(fine, search=few, trials=min(max(trials // ROUGH_SHARE, 2_000), trials)), fine
+
+
+def _search(rough: PowerCurve, fine: PowerCurve, target: Target, design: Design) -> tuple[PowerCurve, int | None, int]:
+    """The fine curve as it was run, the size found and the step between sizes. `target` goes in steps of a block."""
+    guess, block = approach(rough, target, design.trial.max_patients), target.step
+    if not any(rough.points.values()):
+        raise RequestError(
+            f"The protocol cannot be scaled to {target.limit:,} patients or fewer and stay valid; raise --limit."
+        )
+    step = block * max(round(RESOLUTION * guess / block), 1) if guess < target.limit - block else block
+    if jagged := any(point and point.is_jagged for size, point in rough.points.items() if 0.7 < size / guess < 1.4):
+        # A whole tooth is taken or left, so one that is taken must be shown to hold alpha.
+        fine = replace(fine, search=fine.search._replace(level=safe_level(fine.search.trials, design.trial.alpha)))
+    return fine, smallest(fine, target._replace(step=step), guess, jagged), step
 
 
 def _interval(answer: int, point: Point, rough: PowerCurve, trial: Trial, block: int) -> tuple[int, int]:
