@@ -70,10 +70,11 @@ def fill_rules(record: Record, design: Design, probe: bool) -> None:
             _fill_condition(record["conditions"][first], condition, section, design.outcome)
             record["conditions"][first]["bounds"][:analyses] = bounds_by_analysis(condition, rule, design)
             first += 1
-    conditions = [condition for _, rule in design.rules for condition in rule.conditions]
     replaces = any(rule.then == "replace_control" for rule in design.efficacy)
     record["screens"] = not replaces  # a successor is chosen by the probabilities themselves
-    record["interdependent"] = replaces or not all(each.test or each.probability == "better" for each in conditions)
+    record["interdependent"] = replaces or not all(
+        each.test or each.probability == "better" for each in design.conditions
+    )
     _fill_prediction(record, design)
 
 

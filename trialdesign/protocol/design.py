@@ -121,8 +121,12 @@ class Design(Table):
         return self.is_platform and self.control is not None and self.trial.controls == "concurrent"
 
     @property
+    def conditions(self) -> tuple[Condition, ...]:
+        return tuple(each for _, rule in self.rules for each in rule.conditions)
+
+    @property
     def predictive_conditions(self) -> tuple[Condition, ...]:
-        return tuple(each for _, rule in self.rules for each in rule.conditions if each.probability in PREDICTIVE)
+        return tuple(each for each in self.conditions if each.probability in PREDICTIVE)
 
     @property
     def analyses(self) -> int:

@@ -87,13 +87,17 @@ class Plan:
     @cached_property
     def microseconds(self) -> float:
         """A rough cost of one trial. It is not timed, so that batches are the same on every machine."""
-        design = self.design
+        design, cells, patients = self.design, len(self.design.cells), self.design.trial.max_patients
+        in_order = self.record["assumed"]["in_order"]
+        enrolling = (0.02 if in_order else 0.11) * patients
+        sampled = (1_000 if design.model else 200) * max(1.0, cells / 4) ** 1.5
+        posterior = {"exact": 0.5 * cells, "nested": 15 * cells, "nuts": 4e5}.get(self.solver.name, sampled)
+        ranking = 0.008 * patients * cells * any(each.test == "log_rank" for each in design.conditions)
         summed = self.record["summable"] and self.solver.name == "exact"
-        forecasts = min(self.forecasts, design.analyses * (1 if summed else 200))  # most stop early
-        patients = 0.02 * design.trial.max_patients
-        costs = {"exact": 0.5 * len(design.cells), "nested": 20 * len(design.cells), "nuts": 1e6}
-        posterior = costs.get(self.solver.name, 1_500 if design.model else 300)
-        return patients + self.posteriors * posterior + forecasts * (patients + posterior)
+        forecasts = min(self.forecasts, design.analyses * (1 if summed else 100))  # most stop early
+        imputing = 0.02 * patients * bool(self.record["needs_patients"] or not in_order)
+        analysing = self.posteriors * posterior + design.analyses * ranking
+        return enrolling + analysing + forecasts * (imputing + ranking + 2 * posterior)
 
     @cached_property
     def batch_size(self) -> int:
