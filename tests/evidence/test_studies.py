@@ -102,7 +102,7 @@ def test_a_faulty_file_is_refused_by_row_and_column(from_file, content, kind, re
             "contradicts",
         ),
         (
-            'dist = "historical", studies = [{ events = 9, exposure = 9e5 }], mean = 0, mean_sd = 2',
+            'dist = "historical", studies = [{ events = 9, exposure = 9e5 }], mean_sd = 2',
             "time_to_event",
             "mean_sd",
             "drag",

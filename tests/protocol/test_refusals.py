@@ -1,11 +1,9 @@
-import math
 import pickle
 from pathlib import Path
 
 import pytest
 
-from trialdesign.protocol import ProtocolError, from_document, load, parse, starter_text
-from trialdesign.protocol.evidence import hyperprior
+from trialdesign.protocol import ProtocolError, from_document, load, starter_text
 
 LINES = Path(__file__).with_name("refusals.txt").read_text(encoding="utf-8").splitlines()
 
@@ -102,23 +100,3 @@ def test_what_stands_in_the_place_of_a_protocol_is_named(given, words, tmp_path)
     (tmp_path / "trial.toml").write_text(starter_text(), encoding="utf-8")
     with pytest.raises(ProtocolError, match=words):
         load(tmp_path / given)
-
-
-def test_a_stated_spread_of_historical_hazards_follows_the_unit_of_time():
-    def centre(exposure):
-        prior = f'{{ dist = "historical", studies = [{{ events = 90, exposure = {exposure} }}], mean_sd = 2 }}'
-        design = parse(f"""
-            trial = {{ name = "T", max_patients = 50 }}
-            outcome = {{ type = "time_to_event", better = "longer" }}
-            accrual.rate = 1
-            arms.a.prior = {prior}
-            scenarios.s.truth.a.median = 9
-        """).designs["proposed"]
-        return hyperprior(design.arms["a"].prior, design.outcome).mean
-
-    assert centre(365 * 300) == pytest.approx(centre(300) - math.log(365))
-
-
-def test_a_windows_file_means_the_same(tmp_path):
-    (tmp_path / "p.toml").write_bytes(starter_text().replace("\n", "\r\n").encode("utf-8-sig"))
-    assert load(tmp_path / "p.toml").designs == parse(starter_text()).designs

@@ -82,9 +82,8 @@ def hyperprior(prior: Historical, outcome: Outcome) -> Hyperprior:
     level = rough_estimate(pooled(prior.rows, outcome), outcome).link
     one_patient = {"binary": 2.0, "normal": outcome.sd or 1.0}.get(outcome.type, 1.0)  # its SD on the link scale
     tau_scale = prior.tau_scale or max(one_patient, rough_tau(prior.rows, outcome)) / 2
-    # A mean's stated `mean_sd` is about 0, as is usual. A log rate of 0 means nothing: it moves with the unit of time.
-    about_zero = outcome.type == "binary" or (outcome.type == "normal" and prior.mean_sd)
-    mean = prior.mean if prior.mean is not None else 0.0 if about_zero else level
+    # Only log odds have a natural origin. A stated `mean_sd` is about 0, as is usual.
+    mean = prior.mean if prior.mean is not None else 0.0 if prior.mean_sd or outcome.type == "binary" else level
     usual = 20 * max(tau_scale, one_patient / 2) if outcome.type == "normal" else max(2.0, tau_scale)
     return Hyperprior(mean, prior.mean_sd or max(usual, abs(level - mean) / 2), tau_scale)
 
