@@ -11,8 +11,8 @@ import time
 
 import trialdesign
 from trialdesign.protocol.settings import with_settings
-from trialdesign.study import summary
-from trialdesign.study.jobs import Job, Plan
+from trialdesign.study.running.jobs import Job, Plan
+from trialdesign.study.scoring import summary
 
 BASE = """
 trial = { name = "Base", max_patients = 400 }

@@ -15,7 +15,7 @@ import trialdesign
 from trialdesign.model.datasets import Dataset
 from trialdesign.model.definition import build_model, structure_of
 from trialdesign.study.examples import walk
-from trialdesign.study.jobs import Job, Plan
+from trialdesign.study.running.jobs import Job, Plan
 
 PROTOCOL = """
 trial = { name = "Five arms that borrow", max_patients = 300 }

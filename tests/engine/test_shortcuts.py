@@ -14,7 +14,7 @@ from trialdesign.engine.simulator import Simulator
 from trialdesign.engine.solver import EXCEEDS, HIGHEST, LOWEST, MEAN, NO_ARM, PENDING
 from trialdesign.study import thresholds
 from trialdesign.study.examples import walk
-from trialdesign.study.runner import Runner
+from trialdesign.study.running.runner import Runner
 
 
 def test_a_screened_probability_is_on_the_right_side_of_its_bound():

@@ -8,8 +8,8 @@ from tests.evidence.builders import design, text
 from trialdesign import parse
 from trialdesign.protocol.truth import true_values
 from trialdesign.study.conflict import control_values, prior_conflict, with_control_at
-from trialdesign.study.jobs import Plan
-from trialdesign.study.runner import Runner
+from trialdesign.study.running.jobs import Plan
+from trialdesign.study.running.runner import Runner
 
 
 def conflict(protocol, trials):

@@ -19,7 +19,7 @@ from trialdesign.model.evidence.prediction import predict
 from trialdesign.model.evidence.studies import studies_of
 from trialdesign.model.solvers.exact import exact_solver
 from trialdesign.report import render
-from trialdesign.study.saved import to_json
+from trialdesign.study.storage.saved import to_json
 
 pytestmark = pytest.mark.pymc
 

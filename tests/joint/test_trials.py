@@ -11,7 +11,7 @@ import trialdesign as td
 from trialdesign.protocol import describe, describe_scenario
 from trialdesign.protocol.settings import with_settings
 from trialdesign.study.examples import walk
-from trialdesign.study.jobs import Job, Plan
+from trialdesign.study.running.jobs import Job, Plan
 
 TWO_ARMS = """
 trial = { name = "Joint", max_patients = 200 }

@@ -9,7 +9,6 @@ from scipy import stats
 
 from tests.monitoring.trials import analyze, protocol
 from trialdesign.study.examples import walk
-from trialdesign.study.jobs import Job, Plan
 from trialdesign.study.monitoring import weighting
 from trialdesign.study.monitoring.clock import Clock
 from trialdesign.study.monitoring.estimators import COLUMNS, estimator_rows, job_rows
@@ -19,6 +18,7 @@ from trialdesign.study.monitoring.request import Conduct
 from trialdesign.study.monitoring.rerandomise import rerandomise
 from trialdesign.study.monitoring.stepper import Stepper
 from trialdesign.study.monitoring.trend import time_trend
+from trialdesign.study.running.jobs import Job, Plan
 
 DRIFT = """
 trial = { name = "Drift", max_patients = 200 }

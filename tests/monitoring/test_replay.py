@@ -7,8 +7,8 @@ from tests.monitoring.trials import analyze, protocol
 from trialdesign.api.monitoring import export_trial
 from trialdesign.engine.design import UNDECIDED
 from trialdesign.study.examples import walk
-from trialdesign.study.jobs import Job, Plan
-from trialdesign.study.summary import REASONS
+from trialdesign.study.running.jobs import Job, Plan
+from trialdesign.study.scoring.summary import REASONS
 
 TRIALS = 4
 THREE = """

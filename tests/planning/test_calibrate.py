@@ -7,11 +7,11 @@ from scipy import stats
 import trialdesign as td
 from tests.planning.helpers import EFFICACY, NORMAL, chance_of_claim, one_arm, two_arms
 from trialdesign.report.planning.pages import account_of
-from trialdesign.study.jobs import without_optional_futility
 from trialdesign.study.planning import calibration
 from trialdesign.study.planning.bounds import Search, find_bounds, path_depends_on_bounds
 from trialdesign.study.planning.rates import rates
-from trialdesign.study.runner import Runner
+from trialdesign.study.running.jobs import without_optional_futility
+from trialdesign.study.running.runner import Runner
 from trialdesign.study.thresholds import null_scenarios
 
 SEQUENTIAL = """

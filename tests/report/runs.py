@@ -14,7 +14,7 @@ from trialdesign.report.planning.pages import account_of
 from trialdesign.report.priors_page import priors_page
 from trialdesign.report.qualification import qualification_page
 from trialdesign.study import thresholds
-from trialdesign.study.runner import Runner
+from trialdesign.study.running.runner import Runner
 from trialdesign.study.selection import select
 from trialdesign.study.simulation import simulate
 

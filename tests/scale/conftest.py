@@ -1,7 +1,7 @@
 import pytest
 
-from trialdesign.study import shelf
-from trialdesign.study.jobs import Job
+from trialdesign.study.running import shelf
+from trialdesign.study.running.jobs import Job
 
 
 @pytest.fixture(autouse=True)

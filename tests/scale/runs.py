@@ -8,8 +8,8 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import trialdesign
-from trialdesign.study import summary
-from trialdesign.study.jobs import Job, Plan
+from trialdesign.study.running.jobs import Job, Plan
+from trialdesign.study.scoring import summary
 
 SMALL = Path(__file__).with_name("small.toml")
 PACKAGE = Path(trialdesign.__file__).parent

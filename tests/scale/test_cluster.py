@@ -12,10 +12,10 @@ from distributed import Client
 import trialdesign
 from tests.scale.runs import PACKAGE, SMALL, python, small_job, tally_bytes, wait_for
 from trialdesign import RequestError, RunError
-from trialdesign.study import cluster
-from trialdesign.study.jobs import Stretch
-from trialdesign.study.runner import Runner
-from trialdesign.study.saved import to_json
+from trialdesign.study.running import cluster
+from trialdesign.study.running.jobs import Stretch
+from trialdesign.study.running.runner import Runner
+from trialdesign.study.storage.saved import to_json
 
 LOOPBACK = ("--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0")
 
@@ -76,7 +76,7 @@ def test_a_worker_killed_in_mid_run_changes_no_byte(client, steady, tmp_path, si
 
 def test_a_worker_lowers_a_plan_once(client, steady):
     def plans_lowered():
-        from trialdesign.study.jobs import _received_plan
+        from trialdesign.study.running.jobs import _received_plan
 
         return _received_plan.cache_info()[:2]
 
@@ -100,7 +100,7 @@ def test_small_batches_share_tasks(steady):
 
 def test_a_worker_with_other_sources_and_libraries_is_refused(client, steady, tmp_path):
     shutil.copytree(PACKAGE, tmp_path / "trialdesign")
-    with (tmp_path / "trialdesign/study/metrics.py").open("a") as source:
+    with (tmp_path / "trialdesign/plan/rules.py").open("a") as source:
         source.write("INTERVAL = 0.9\n")
     (tmp_path / "scipy-1.0.dist-info").mkdir()
     (tmp_path / "scipy-1.0.dist-info/METADATA").write_text("Name: scipy\nVersion: 1.0\n")

@@ -14,12 +14,12 @@ import trialdesign
 from tests.scale.runs import SMALL, python, wait_for
 from trialdesign.cli.commands import app
 from trialdesign.cli.report import report
-from trialdesign.study.saved import to_json
+from trialdesign.study.storage.saved import to_json
 
 # The command itself, but keeping batches from its first moment, so that a test need not wait for a long run.
 EAGER = """
 import signal
-from trialdesign.study import shelf
+from trialdesign.study.running import shelf
 from trialdesign.cli import main
 signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job inherits it ignored
 shelf.LONG_RUN_SECONDS = shelf.WRITE_EVERY_SECONDS = 0

@@ -12,9 +12,9 @@ import trialdesign
 from tests.scale.runs import PACKAGE, SMALL, python
 from trialdesign import RequestError
 from trialdesign.api.simulation import load_results
-from trialdesign.study import saved
-from trialdesign.study.plain import defaults_in
-from trialdesign.study.saved import to_json
+from trialdesign.study.storage import saved
+from trialdesign.study.storage.plain import defaults_in
+from trialdesign.study.storage.saved import to_json
 from trialdesign.study.thresholds import shifted
 
 VERSION_1 = Path(__file__).with_name("version_1.json")  # as users hold it: never edit it or write it afresh

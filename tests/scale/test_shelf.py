@@ -11,9 +11,11 @@ import pytest
 
 from tests.scale.runs import small_job, tally_bytes
 from trialdesign import RequestError
-from trialdesign.study import identity, shelf, summary, thresholds
-from trialdesign.study.identity import work_key
-from trialdesign.study.runner import Runner
+from trialdesign.study import thresholds
+from trialdesign.study.running import identity, shelf
+from trialdesign.study.running.identity import work_key
+from trialdesign.study.running.runner import Runner
+from trialdesign.study.scoring import summary
 
 FRESH = Runner(fresh=True)
 
@@ -47,7 +49,7 @@ def test_a_larger_run_simulates_only_what_is_new(long_runs, simulated, caplog):
 
 
 def test_any_history_of_runs_gives_the_bytes_of_a_fresh_one(long_runs, batches, monkeypatch):
-    monkeypatch.setattr("trialdesign.study.jobs.BATCH_SIZES", (10,))
+    monkeypatch.setattr("trialdesign.study.running.jobs.BATCH_SIZES", (10,))
     monkeypatch.setattr(shelf, "WRITE_EVERY_SECONDS", 1e9)
     rng, job = random.Random(5), small_job(1)
     for _ in range(25):

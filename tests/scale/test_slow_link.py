@@ -2,8 +2,8 @@
 
 from types import SimpleNamespace
 
-from trialdesign.study.cluster import POLL_SECONDS, Cluster
-from trialdesign.study.identity import INSTALLATION
+from trialdesign.study.running.cluster import POLL_SECONDS, Cluster
+from trialdesign.study.running.identity import INSTALLATION
 
 
 def test_a_slow_download_is_given_the_time_to_finish():

@@ -11,7 +11,7 @@ from scipy import stats
 import trialdesign as td
 from tests.trial.helpers import NORMAL, Metrics, job_of, patients_of, protocol
 from tests.trial.test_predictive import beats
-from trialdesign.study.moments import mean_and_error, moments, pool
+from trialdesign.study.scoring.moments import mean_and_error, moments, pool
 from trialdesign.study.verdicts import interval
 
 ADAPTIVE = """

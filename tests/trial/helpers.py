@@ -8,7 +8,7 @@ import pytest
 import trialdesign as td
 from trialdesign.engine.solver import PATIENT
 from trialdesign.study.examples import walk
-from trialdesign.study.jobs import Job, Plan
+from trialdesign.study.running.jobs import Job, Plan
 
 STANDARD_ERRORS = 4.5
 BINARY = 'type = "binary"\nbetter = "higher"'

@@ -7,7 +7,7 @@ import pytest
 
 import trialdesign as td
 from tests.trial.helpers import NORMAL, Metrics, job_of, protocol
-from trialdesign.study import jobs
+from trialdesign.study.running import jobs
 
 NULL = {"control": 0, "drug": 0}
 EFFICACY = '[efficacy]\nprobability = "better"\nfinal = 0.9\n'

@@ -15,7 +15,6 @@ from trialdesign.errors import RequestError
 from trialdesign.protocol import Protocol
 from trialdesign.protocol.base import MAX_TRIALS
 from trialdesign.report.files import csv_bytes, write_atomically
-from trialdesign.study.jobs import Job, Plan
 from trialdesign.study.monitoring import analysis as monitoring
 from trialdesign.study.monitoring.boundaries import boundary_table, goes_by_responses, level_table
 from trialdesign.study.monitoring.draws import posterior_draws
@@ -23,7 +22,8 @@ from trialdesign.study.monitoring.export import patient_file
 from trialdesign.study.monitoring.request import Conduct, Layout, Moment
 from trialdesign.study.monitoring.results import Analysis
 from trialdesign.study.monitoring.schedule import analysis_index
-from trialdesign.study.runner import Progress, Runner, quiet
+from trialdesign.study.running.jobs import Job, Plan
+from trialdesign.study.running.runner import Progress, Runner, quiet
 from trialdesign.study.selection import pick, select
 
 if TYPE_CHECKING:

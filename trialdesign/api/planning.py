@@ -21,7 +21,7 @@ from trialdesign.study.planning.sizing import Sizing
 from trialdesign.study.planning.stressing import Stress
 from trialdesign.study.planning.sweeping import Sweep
 from trialdesign.study.planning.variants import merged, written_designs
-from trialdesign.study.runner import Progress, Runner, quiet
+from trialdesign.study.running.runner import Progress, Runner, quiet
 from trialdesign.study.selection import pick, select
 from trialdesign.study.thresholds import null_scenarios
 

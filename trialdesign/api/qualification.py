@@ -8,7 +8,7 @@ from trialdesign.report.files import csv_bytes, write_atomically
 from trialdesign.study.qualification import running
 from trialdesign.study.qualification.cases import reference_cases
 from trialdesign.study.qualification.running import Qualification
-from trialdesign.study.runner import Progress, Runner, quiet
+from trialdesign.study.running.runner import Progress, Runner, quiet
 from trialdesign.study.selection import pick
 
 

@@ -12,11 +12,11 @@ from trialdesign.protocol.settings import Settings, load_with, with_settings
 from trialdesign.report.files import as_text, csv_bytes, write_atomically
 from trialdesign.study import simulation
 from trialdesign.study.results import Results
-from trialdesign.study.runner import Progress, Runner, quiet
-from trialdesign.study.saved import read_results, to_json
+from trialdesign.study.running.runner import Progress, Runner, quiet
 from trialdesign.study.selection import pick, select
-from trialdesign.study.streaming import csv_chunks
-from trialdesign.study.trials import trial_tables
+from trialdesign.study.storage.saved import read_results, to_json
+from trialdesign.study.storage.streaming import csv_chunks
+from trialdesign.study.storage.trials import trial_tables
 
 if TYPE_CHECKING:
     import pymc as pm

@@ -2,8 +2,8 @@
 
 import math
 
-from trialdesign.engine import random
 from trialdesign.engine.jit import Record, kernel
+from trialdesign.engine.numerics import random
 from trialdesign.engine.solver import BINARY, MAX_COVARIATES, NORMAL
 from trialdesign.engine.world import period_of
 

@@ -2,10 +2,10 @@
 
 import math
 
-from trialdesign.engine import sets
 from trialdesign.engine.design import CONTROL_ADAPTS, CONTROL_MATCH, CONTROL_SHARE, CONTROL_SQRT
 from trialdesign.engine.jit import Record, at, inline_kernel, kernel
 from trialdesign.engine.measure import Floats
+from trialdesign.engine.numerics import sets
 from trialdesign.engine.state import Trial
 from trialdesign.engine.weights import weigh
 

@@ -4,13 +4,13 @@ import math
 
 import numpy as np
 
-from trialdesign.engine import random
 from trialdesign.engine.adjustments import adjusted, draw_covariates
 from trialdesign.engine.allocate import assign
-from trialdesign.engine.elementary import log_of
 from trialdesign.engine.enrolment import takes_patients
 from trialdesign.engine.follow_up import admit
 from trialdesign.engine.jit import Record, at, inline_kernel, kernel
+from trialdesign.engine.numerics import random
+from trialdesign.engine.numerics.elementary import log_of
 from trialdesign.engine.outcomes import draw_outcome, drifted
 from trialdesign.engine.solver import BINARY, NORMAL
 from trialdesign.engine.state import AHEAD

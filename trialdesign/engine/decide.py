@@ -2,7 +2,6 @@
 
 import math
 
-from trialdesign.engine import sets
 from trialdesign.engine.design import (
     BETTER,
     EFFICACY,
@@ -16,10 +15,11 @@ from trialdesign.engine.design import (
     STOP_TRIAL,
     SUCCESS_NOW,
 )
-from trialdesign.engine.elementary import logistic
 from trialdesign.engine.enrolment import stop_recruiting
 from trialdesign.engine.jit import Record, inline_kernel, kernel
 from trialdesign.engine.measure import DOUBTFUL, EQUAL, NO_BOUND, crossing, measure, meeting
+from trialdesign.engine.numerics import sets
+from trialdesign.engine.numerics.elementary import logistic
 from trialdesign.engine.predictive import predict
 from trialdesign.engine.state import NEVER, Trial
 

@@ -2,8 +2,8 @@
 
 import math
 
-from trialdesign.engine import sets
 from trialdesign.engine.jit import Record, inline_kernel, kernel
+from trialdesign.engine.numerics import sets
 
 SAME_MOMENT = 1 + 1e-10  # times within this factor tie, so that rounding error moves no one across a look
 

@@ -2,11 +2,11 @@
 
 import math
 
-from trialdesign.engine import sets
 from trialdesign.engine.decide import passing
 from trialdesign.engine.follow_up import finish_until
 from trialdesign.engine.jit import Record, inline_kernel, kernel
 from trialdesign.engine.measure import ask, exceeds, lowest_nearly_best
+from trialdesign.engine.numerics import sets
 from trialdesign.engine.solver import LOG, MEAN, NO_ARM, TIME_TO_EVENT
 from trialdesign.engine.state import NEVER, Trial
 from trialdesign.engine.summaries import concurrent_data, refresh

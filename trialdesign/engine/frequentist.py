@@ -8,9 +8,9 @@ of the arm's own parameter, and `control` and `shift` play no part.
 import math
 
 from trialdesign.engine.jit import Record, inline_kernel, kernel
-from trialdesign.engine.laplace import Floats
+from trialdesign.engine.numerics.special import normal_cdf, student_cdf
+from trialdesign.engine.sampled.laplace import Floats
 from trialdesign.engine.solver import BINARY, COUNT, NORMAL, TIME_TO_EVENT
-from trialdesign.engine.special import normal_cdf, student_cdf
 
 
 @inline_kernel

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from trialdesign.engine.frequentist import upper_tail
 from trialdesign.engine.jit import Record, at, kernel
-from trialdesign.engine.laplace import Floats
+from trialdesign.engine.sampled.laplace import Floats
 from trialdesign.engine.solver import PENDING
 
 Integers = NDArray[np.int64]

@@ -5,7 +5,7 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from trialdesign.engine import frequentist, sets
+from trialdesign.engine import frequentist
 from trialdesign.engine.design import (
     BEST,
     BEST_EXPERIMENTAL,
@@ -20,6 +20,7 @@ from trialdesign.engine.design import (
 )
 from trialdesign.engine.jit import Record, inline_kernel, kernel
 from trialdesign.engine.log_rank import log_rank_test
+from trialdesign.engine.numerics import sets
 from trialdesign.engine.solver import EXCEEDS, FIRST_NEARLY_BEST, HIGHEST, IDENTITY, LOWEST, NO_ARM, ORDINAL, WITHIN
 from trialdesign.engine.state import Trial
 from trialdesign.engine.summaries import concurrent_data

@@ -4,10 +4,10 @@ import math
 
 import numpy as np
 
-from trialdesign.engine import vectors
-from trialdesign.engine.elementary import exp_and_expm1
 from trialdesign.engine.jit import at, inline_kernel, kernel, vector_kernel
-from trialdesign.engine.laplace import Floats
+from trialdesign.engine.numerics import vectors
+from trialdesign.engine.numerics.elementary import exp_and_expm1
+from trialdesign.engine.sampled.laplace import Floats
 from trialdesign.engine.solver import IDENTITY, LOG, LOGIT
 
 

@@ -2,7 +2,6 @@
 
 import math
 
-from trialdesign.engine import random, sets
 from trialdesign.engine.allocate import allocate
 from trialdesign.engine.arrivals import pause, schedule_first_arrival, take_arrivals
 from trialdesign.engine.decide import decide, experimental
@@ -17,6 +16,7 @@ from trialdesign.engine.enrolment import (
 )
 from trialdesign.engine.follow_up import finish_until
 from trialdesign.engine.jit import Record, inline_kernel, kernel
+from trialdesign.engine.numerics import random, sets
 from trialdesign.engine.solver import COUNT, NO_ARM
 from trialdesign.engine.state import CHECKPOINTS, MAX_PATIENTS, NEVER, Trial
 from trialdesign.engine.summaries import clear, refresh

@@ -2,7 +2,6 @@
 
 import math
 
-from trialdesign.engine import sets
 from trialdesign.engine.design import (
     BEST,
     BETTER,
@@ -15,6 +14,7 @@ from trialdesign.engine.design import (
 )
 from trialdesign.engine.jit import Record, inline_kernel, kernel
 from trialdesign.engine.measure import NO_BOUND, Floats, ask, exceeds, lowest_nearly_best, rank
+from trialdesign.engine.numerics import sets
 from trialdesign.engine.solver import COUNT, IDENTITY, LOG, MEAN, ORDINAL, TIME_TO_EVENT, VARIANCE
 from trialdesign.engine.state import Trial
 

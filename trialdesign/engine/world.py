@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
-from trialdesign.engine import random
 from trialdesign.engine.jit import Record, inline_kernel, kernel
-from trialdesign.engine.random import Key
+from trialdesign.engine.numerics import random
+from trialdesign.engine.numerics.random import Key
 from trialdesign.engine.solver import MAX_ARMS, MAX_COVARIATES
 
 MAX_PIECES = 26

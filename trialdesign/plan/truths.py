@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from trialdesign.engine.random import Key, root_key
+from trialdesign.engine.numerics.random import Key, root_key
 from trialdesign.model.evidence.distributions import component_quantiles
 from trialdesign.protocol.design import Design
 from trialdesign.protocol.priors import component

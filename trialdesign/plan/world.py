@@ -7,7 +7,7 @@ import numpy as np
 
 from trialdesign.engine import world as codes
 from trialdesign.engine.jit import Record
-from trialdesign.engine.random import Key
+from trialdesign.engine.numerics.random import Key
 from trialdesign.model.latents import hazard_edges
 from trialdesign.model.solvers.lowering import fill_periods
 from trialdesign.protocol.design import Design

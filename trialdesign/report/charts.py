@@ -12,7 +12,7 @@ from trialdesign.report import drawing, palette
 from trialdesign.report.drawing import LINE_HEIGHT, Area, Dots, Labels, Layer, Line, Point
 from trialdesign.report.drawing import Axis as Axis
 from trialdesign.report.palette import Style
-from trialdesign.study.precision import Z
+from trialdesign.study.scoring.precision import Z
 
 BANDS = "Bands are 95% Monte Carlo intervals."
 WHISKERS = "Whiskers are 95% Monte Carlo intervals."

@@ -2,7 +2,7 @@
 
 import math
 
-from trialdesign.study.precision import share_error
+from trialdesign.study.scoring.precision import share_error
 
 MISSING = "–"
 EXACT_DIGITS = 4  # significant digits of a figure that has no Monte Carlo error

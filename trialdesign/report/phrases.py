@@ -9,7 +9,7 @@ from typing import Any
 from trialdesign.protocol import Design, Protocol
 from trialdesign.protocol.words.text import percent, unit
 from trialdesign.report import numbers
-from trialdesign.study.precision import Z
+from trialdesign.study.scoring.precision import Z
 
 ERROR_NOTE = "± is one Monte Carlo standard error."
 RATIOS = {"count": "rate ratio", "time_to_event": "hazard ratio", "ordinal": "odds ratio"}

@@ -12,7 +12,7 @@ from trialdesign.report.subsets import some_of
 from trialdesign.report.view import View
 from trialdesign.study import caveats
 from trialdesign.study.caveats import Row
-from trialdesign.study.precision import trials_to_settle
+from trialdesign.study.scoring.precision import trials_to_settle
 
 
 @dataclass(frozen=True)

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from trialdesign.protocol.design import Design
-from trialdesign.study.precision import share_error, shares_differ
 from trialdesign.study.results import Results
+from trialdesign.study.scoring.precision import share_error, shares_differ
 from trialdesign.study.verdicts import interval
 
 Row = Any  # of a table

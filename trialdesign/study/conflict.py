@@ -17,9 +17,9 @@ from trialdesign.protocol.priors import Component
 from trialdesign.protocol.scenario import Relative, Scenario, Survival, Truth
 from trialdesign.protocol.truth import is_drawn, reference_cell, true_values
 from trialdesign.protocol.world import Outcome
-from trialdesign.study.jobs import Plan, without_optional_futility
 from trialdesign.study.planning.rates import rates
-from trialdesign.study.runner import Runner
+from trialdesign.study.running.jobs import Plan, without_optional_futility
+from trialdesign.study.running.runner import Runner
 
 COLUMNS = ["design", "scenario", "control", "borrowing", "metric", "estimate", "mcse", "trials"]
 METRICS = ("type_1_error", "power")

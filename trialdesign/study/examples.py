@@ -6,8 +6,8 @@ from typing import Any
 from trialdesign.engine.jit import Record
 from trialdesign.engine.solver import COUNT, TIME_TO_EVENT
 from trialdesign.model.datasets import Dataset
-from trialdesign.study.jobs import Job
-from trialdesign.study.summary import REASONS
+from trialdesign.study.running.jobs import Job
+from trialdesign.study.scoring.summary import REASONS
 
 COLUMNS = [
     *("design", "scenario", "trial", "analysis", "time", "enrolled"),

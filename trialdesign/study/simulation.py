@@ -15,14 +15,15 @@ from trialdesign.model.identity import model_key
 from trialdesign.model.solvers.nuts import refit_seconds
 from trialdesign.protocol.design import Design, Protocol
 from trialdesign.protocol.scenario import Scenario
-from trialdesign.study import examples, summary
+from trialdesign.study import examples
 from trialdesign.study.checker import Checker, checker
 from trialdesign.study.conflict import prior_conflict
-from trialdesign.study.jobs import Job, Plan, without_optional_futility
 from trialdesign.study.monitoring.estimators import estimator_rows
 from trialdesign.study.priors import summarise_designs
 from trialdesign.study.results import Results
-from trialdesign.study.runner import Runner
+from trialdesign.study.running.jobs import Job, Plan, without_optional_futility
+from trialdesign.study.running.runner import Runner
+from trialdesign.study.scoring import summary
 from trialdesign.study.selection import Selection
 from trialdesign.study.thresholds import find_threshold, null_scenarios, shifted
 from trialdesign.study.verdicts import verdicts

@@ -20,9 +20,9 @@ from trialdesign.protocol.design import Design
 from trialdesign.protocol.rules import Condition, Rule, Section
 from trialdesign.protocol.scenario import Scenario
 from trialdesign.protocol.truth import reference_cell
-from trialdesign.study.jobs import Job, Plan, without_optional_futility
-from trialdesign.study.judge import harmful
-from trialdesign.study.runner import Runner, Tally
+from trialdesign.study.running.jobs import Job, Plan, without_optional_futility
+from trialdesign.study.running.runner import Runner, Tally
+from trialdesign.study.scoring.judge import harmful
 
 CONFIDENCE = 0.95  # that the true error is at most alpha, in each null scenario
 FURTHEST = 40.0  # log odds: past any bound that floating point can tell from 0 or 1

@@ -4,7 +4,6 @@ import math
 
 import numpy as np
 
-from trialdesign.engine.elementary import logistic
 from trialdesign.engine.exact.axis import add_track, begin, from_link, is_link
 from trialdesign.engine.exact.functions import beta_tail, trigamma
 from trialdesign.engine.exact.grid import sum_part_on_grid
@@ -12,8 +11,9 @@ from trialdesign.engine.exact.layout import BETA, GAMMA, GAUSSIAN, IMPROPER, LOW
 from trialdesign.engine.exact.panels import march
 from trialdesign.engine.exact.parts import add_data, change, locate, log_area
 from trialdesign.engine.jit import Record, kernel
+from trialdesign.engine.numerics.elementary import logistic
+from trialdesign.engine.numerics.special import digamma, gamma_tail, normal_cdf
 from trialdesign.engine.solver import BINARY, LOG, NORMAL
-from trialdesign.engine.special import digamma, gamma_tail, normal_cdf
 
 
 @kernel

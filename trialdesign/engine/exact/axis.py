@@ -2,9 +2,9 @@
 
 import math
 
-from trialdesign.engine.elementary import logistic
 from trialdesign.engine.exact.layout import LOWER, UPPER
 from trialdesign.engine.jit import Record, kernel
+from trialdesign.engine.numerics.elementary import logistic
 from trialdesign.engine.solver import BINARY, IDENTITY, LOG, NORMAL
 
 

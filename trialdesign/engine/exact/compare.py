@@ -9,8 +9,8 @@ from trialdesign.engine.exact.arms import has_form, is_improper
 from trialdesign.engine.exact.axis import add_track, begin, is_link, separate_sides
 from trialdesign.engine.exact.layout import ABOVE_FIRST, BELOW_FIRST, CONTEST, GAUSSIAN, LOWER, RANGE, UPPER
 from trialdesign.engine.jit import Record, kernel
+from trialdesign.engine.numerics.special import normal_cdf
 from trialdesign.engine.solver import BINARY, EXCEEDS, IDENTITY, LOWEST, WITHIN
-from trialdesign.engine.special import normal_cdf
 
 
 @kernel

@@ -5,11 +5,11 @@ Nodes are a base plus small offsets. The kernels that subtract a large base firs
 
 import math
 
-from trialdesign.engine.elementary import exp_and_expm1, log_of, logistic, rough_exp
 from trialdesign.engine.exact.axis import is_link
 from trialdesign.engine.exact.layout import ABOVE_FIRST, BELOW_FIRST, CONTEST, PADDING, RANGE
 from trialdesign.engine.exact.parts import logistic_change, logistic_excess, logistic_logs, student_change
 from trialdesign.engine.jit import Record, fused_kernel, vector_kernel
+from trialdesign.engine.numerics.elementary import exp_and_expm1, log_of, logistic, rough_exp
 from trialdesign.engine.solver import BINARY, LOG, NORMAL
 
 NEGLIGIBLE = 1e-15  # parts of less weight are left out of probabilities

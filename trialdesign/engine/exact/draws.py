@@ -5,7 +5,7 @@ import math
 from trialdesign.engine.exact.arms import log_density
 from trialdesign.engine.exact.layout import BETA, GAMMA, GAUSSIAN
 from trialdesign.engine.jit import Record, kernel
-from trialdesign.engine.random import Key, log_gamma, normal, uniform
+from trialdesign.engine.numerics.random import Key, log_gamma, normal, uniform
 
 _PART, _FIRST, _SECOND, _SD, _ATTEMPTS = range(5)  # what each index of an arm's stream is for
 

@@ -4,12 +4,12 @@ import math
 
 import numpy as np
 
-from trialdesign.engine.elementary import exp_and_expm1
 from trialdesign.engine.exact.axis import on_axis
 from trialdesign.engine.exact.density import NEGLIGIBLE
 from trialdesign.engine.exact.layout import MAX_NODES
 from trialdesign.engine.exact.parts import change, reach
 from trialdesign.engine.jit import Record, inline_kernel, kernel, vector_kernel
+from trialdesign.engine.numerics.elementary import exp_and_expm1
 from trialdesign.engine.solver import NORMAL
 
 WIDEST = 2.5  # a part wider than this on the log or log-odds scale has corners far from its mode

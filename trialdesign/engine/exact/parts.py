@@ -2,10 +2,10 @@
 
 import math
 
-from trialdesign.engine.elementary import LARGEST_EXPONENT, exp_and_expm1, log_of, logistic
 from trialdesign.engine.exact.functions import log_beta_area, log_gamma_area
 from trialdesign.engine.exact.layout import BETA, GAMMA, GAUSSIAN, IMPROPER, OTHER, STUDENT
 from trialdesign.engine.jit import Record, fused_kernel, kernel
+from trialdesign.engine.numerics.elementary import LARGEST_EXPONENT, exp_and_expm1, log_of, logistic
 from trialdesign.engine.solver import BINARY, NORMAL
 
 

@@ -5,8 +5,8 @@ import math
 from trialdesign.engine.exact.axis import from_link, is_link, to_link
 from trialdesign.engine.exact.layout import IMPROPER
 from trialdesign.engine.jit import Record, inline_kernel, kernel
+from trialdesign.engine.numerics.special import normal_quantile
 from trialdesign.engine.solver import BINARY, IDENTITY, NO_ARM, NORMAL
-from trialdesign.engine.special import normal_quantile
 
 Expansion = tuple[float, float, float, float]  # mean, variance, third cumulant, and the size of the next terms
 

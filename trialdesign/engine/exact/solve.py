@@ -5,7 +5,6 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from trialdesign.engine import sets
 from trialdesign.engine.exact.arms import find_moments, has_form, is_improper, log_density, tail, update, weigh
 from trialdesign.engine.exact.axis import add_track, begin, from_link, to_link
 from trialdesign.engine.exact.compare import bends, collect, lay_tracks
@@ -17,7 +16,8 @@ from trialdesign.engine.exact.layout import ENVELOPE, LOWER, OTHER, STATE, STATE
 from trialdesign.engine.exact.panels import march
 from trialdesign.engine.exact.screen import screen
 from trialdesign.engine.jit import Record, inline_kernel, kernel
-from trialdesign.engine.random import subkey
+from trialdesign.engine.numerics import sets
+from trialdesign.engine.numerics.random import subkey
 from trialdesign.engine.solver import (
     DRAW,
     DRAW_SD,

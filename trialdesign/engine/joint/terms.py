@@ -4,10 +4,10 @@ import math
 
 import numpy as np
 
-from trialdesign.engine.elementary import exp_and_expm1, log_of
 from trialdesign.engine.jit import Record, inline_kernel, kernel, vector_kernel
-from trialdesign.engine.laplace import Floats
-from trialdesign.engine.random import Key, log_gamma
+from trialdesign.engine.numerics.elementary import exp_and_expm1, log_of
+from trialdesign.engine.numerics.random import Key, log_gamma
+from trialdesign.engine.sampled.laplace import Floats
 from trialdesign.engine.solver import BINARY, DRAW, DRAW_SHAPE, MEAN, NORMAL, VARIANCE
 
 GAUSSIAN = 0  # constant − weight × (x − offset)² / 2; flat if the weight is 0

@@ -2,10 +2,10 @@
 
 import math
 
-from trialdesign.engine import random
 from trialdesign.engine.jit import Record, at, inline_kernel, kernel
+from trialdesign.engine.numerics import random
+from trialdesign.engine.numerics.random import Key
 from trialdesign.engine.outcomes import binary, count, normal, ordinal, time_to_event
-from trialdesign.engine.random import Key
 from trialdesign.engine.solver import BINARY, COUNT, NORMAL, TIME_TO_EVENT
 from trialdesign.engine.world import DELAY, DROPOUT, draw_duration
 

@@ -1,5 +1,5 @@
-from trialdesign.engine import random
 from trialdesign.engine.jit import Record, kernel
+from trialdesign.engine.numerics import random
 from trialdesign.engine.world import EXPOSURE, FRAILTY, OUTCOME, draw_duration
 
 

@@ -1,7 +1,7 @@
 import math
 
-from trialdesign.engine import random
 from trialdesign.engine.jit import Record, inline_kernel, kernel
+from trialdesign.engine.numerics import random
 from trialdesign.engine.world import FRAILTY, OUTCOME
 
 

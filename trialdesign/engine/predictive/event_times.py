@@ -2,11 +2,11 @@
 
 import math
 
-from trialdesign.engine import random
 from trialdesign.engine.adjustments import adjusted
-from trialdesign.engine.elementary import log_of
 from trialdesign.engine.jit import Record, at, kernel, vector_kernel
 from trialdesign.engine.measure import Floats
+from trialdesign.engine.numerics import random
+from trialdesign.engine.numerics.elementary import log_of
 from trialdesign.engine.solver import TIME_TO_EVENT
 from trialdesign.engine.world import DELAY, DROPOUT, OUTCOME
 

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from trialdesign.engine import sets
 from trialdesign.engine.design import EFFICACY
 from trialdesign.engine.jit import Record, inline_kernel, kernel
 from trialdesign.engine.measure import meeting
+from trialdesign.engine.numerics import sets
 from trialdesign.engine.state import Trial
 
 

@@ -2,14 +2,14 @@
 
 import math
 
-from trialdesign.engine import sets
 from trialdesign.engine.adjustments import adjusted, draw_covariates
 from trialdesign.engine.enrolment import SAME_MOMENT
 from trialdesign.engine.jit import Record, at, inline_kernel, kernel
+from trialdesign.engine.numerics import sets
+from trialdesign.engine.numerics.random import Key
 from trialdesign.engine.outcomes import draw_outcome
 from trialdesign.engine.predictive import event_times
 from trialdesign.engine.predictive.forecast import to_come
-from trialdesign.engine.random import Key
 from trialdesign.engine.solver import LOST, PENDING, TIME_TO_EVENT
 from trialdesign.engine.summaries import include
 from trialdesign.engine.world import LUCK, arrival_time

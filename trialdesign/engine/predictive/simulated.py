@@ -2,11 +2,11 @@
 
 import math
 
-from trialdesign.engine import random, sets
 from trialdesign.engine.design import BETTER, LOG_RANK, RESPONSES, T_TEST, Z_TEST
-from trialdesign.engine.elementary import divergence
 from trialdesign.engine.jit import Record, inline_kernel, kernel
 from trialdesign.engine.measure import EQUAL, Floats, ask
+from trialdesign.engine.numerics import random, sets
+from trialdesign.engine.numerics.elementary import divergence
 from trialdesign.engine.predictive import totals
 from trialdesign.engine.predictive.forecast import final_measures, judged, succeeding, to_come
 from trialdesign.engine.predictive.imputation import impute, lay_out_patients

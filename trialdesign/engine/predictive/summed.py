@@ -9,9 +9,9 @@ import math
 
 import numpy as np
 
-from trialdesign.engine import random, sets
 from trialdesign.engine.jit import Record, at, inline_kernel, kernel, vector_kernel
 from trialdesign.engine.measure import EQUAL, Floats, ask
+from trialdesign.engine.numerics import random, sets
 from trialdesign.engine.predictive.forecast import judged, succeeding, to_come
 from trialdesign.engine.solver import COUNT, FUTURE, IDENTITY, NO_ARM
 from trialdesign.engine.state import BOUNDARY_SLOTS, Trial

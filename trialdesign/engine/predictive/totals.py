@@ -2,8 +2,8 @@
 
 import math
 
-from trialdesign.engine import random
 from trialdesign.engine.jit import Record, inline_kernel, kernel
+from trialdesign.engine.numerics import random
 from trialdesign.engine.outcomes import normal
 from trialdesign.engine.solver import BINARY, COUNT, NORMAL
 from trialdesign.engine.world import CONSTANT, DROPOUT, FRAILTY, LUCK, OUTCOME

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from trialdesign.engine.importance import LEAST_EFFECTIVE_DRAWS
+from trialdesign.engine.sampled.importance import LEAST_EFFECTIVE_DRAWS
 from trialdesign.engine.solver import MEAN, VARIANCE, Solver
 from trialdesign.model.check.densities import Pairs, density_pairs
 from trialdesign.model.check.questions import Question, ask, per_draw, questions

@@ -9,7 +9,7 @@ import pymc as pm
 import pytensor.tensor as pt
 from scipy.special import digamma, logit, polygamma
 
-from trialdesign.engine.proportional_odds import EFFECT_SD
+from trialdesign.engine.sampled.proportional_odds import EFFECT_SD
 from trialdesign.model.datasets import Dataset
 from trialdesign.model.definition.structure import ARM, CUTPOINTS, Array, Structure, Tensor, Values
 from trialdesign.protocol.design import Design

@@ -15,7 +15,7 @@ with quietly():
     from pytensor.compile.mode import Mode
     from pytensor.graph.replace import vectorize_graph
 
-from trialdesign.engine.draws import FAR
+from trialdesign.engine.sampled.draws import FAR
 from trialdesign.errors import RunError
 from trialdesign.model.datasets import Dataset
 from trialdesign.model.definition import build_model, structure_of

@@ -9,7 +9,7 @@ from trialdesign.engine import solver
 from trialdesign.engine.jit import Record
 from trialdesign.engine.joint import strata as ladders
 from trialdesign.engine.joint.terms import GAUSSIAN, LOGISTIC, POISSON
-from trialdesign.engine.laplace import Floats
+from trialdesign.engine.sampled.laplace import Floats
 from trialdesign.model.datasets import Dataset
 from trialdesign.protocol.design import Design
 from trialdesign.protocol.joint import Ed50, HalfNormal, InverseGamma, Spread, period_ends, unit_sd

@@ -11,7 +11,7 @@ from trialdesign.engine.joint.nested.answers import answer
 from trialdesign.engine.joint.nested.fit import fit, read_data
 from trialdesign.engine.joint.nested.layout import ROW, STATE, Star
 from trialdesign.engine.joint.nested.peaks import log_density
-from trialdesign.engine.laplace import Floats
+from trialdesign.engine.sampled.laplace import Floats
 from trialdesign.engine.solver import NO_ARM, PATIENT, SOLVE, Solver
 from trialdesign.model.latents import latents_of
 from trialdesign.model.solvers.lowering import LOG_DENSITY, fill_family, fill_strata, prior_term

@@ -10,9 +10,9 @@ import numba
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from trialdesign.engine.draws import Store, answer, new_store, open_store, stored_draws
 from trialdesign.engine.jit import Record, compiled
-from trialdesign.engine.random import root_key
+from trialdesign.engine.numerics.random import root_key
+from trialdesign.engine.sampled.draws import Store, answer, new_store, open_store, stored_draws
 from trialdesign.engine.solver import IDENTITY, LOG, LOGIT, PATIENT, SOLVE, Solver
 from trialdesign.model.datasets import Dataset, no_data
 from trialdesign.model.identity import model_key

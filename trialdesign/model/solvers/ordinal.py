@@ -3,13 +3,13 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from trialdesign.engine import proportional_odds
-from trialdesign.engine.draws import allow_glances, answer, open_store, stored_draws
-from trialdesign.engine.glance import GLANCE, IN_FULL, NO_MORE, draws_wanted
-from trialdesign.engine.importance import IMPORTANCE, MOST_DRAWS, prepare
 from trialdesign.engine.jit import Record, compiled, inline_kernel
-from trialdesign.engine.laplace import Floats
-from trialdesign.engine.random import subkey
+from trialdesign.engine.numerics.random import subkey
+from trialdesign.engine.sampled import proportional_odds
+from trialdesign.engine.sampled.draws import allow_glances, answer, open_store, stored_draws
+from trialdesign.engine.sampled.glance import GLANCE, IN_FULL, NO_MORE, draws_wanted
+from trialdesign.engine.sampled.importance import IMPORTANCE, MOST_DRAWS, prepare
+from trialdesign.engine.sampled.laplace import Floats
 from trialdesign.engine.solver import ANSWER_SIZE, DRAW_SHAPE, NO_ARM, QUERY, SOLVE, Solver
 from trialdesign.model.datasets import Dataset
 from trialdesign.model.solvers.lowering import glances_pay

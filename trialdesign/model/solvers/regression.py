@@ -3,9 +3,6 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from trialdesign.engine.draws import allow_glances, answer, open_store, stored_draws
-from trialdesign.engine.glance import GLANCE, IN_FULL, NO_MORE, draws_wanted
-from trialdesign.engine.importance import MOST_DRAWS, prepare
 from trialdesign.engine.jit import Record, compiled
 from trialdesign.engine.joint.regression.density import density_at
 from trialdesign.engine.joint.regression.layout import ROW, STATE, Regression
@@ -13,7 +10,10 @@ from trialdesign.engine.joint.regression.rows import tabulate
 from trialdesign.engine.joint.regression.sampling import draw
 from trialdesign.engine.joint.strata import MAX_STRATA
 from trialdesign.engine.joint.terms import draw_sd, mark_unbounded
-from trialdesign.engine.laplace import BATCH, Floats
+from trialdesign.engine.sampled.draws import allow_glances, answer, open_store, stored_draws
+from trialdesign.engine.sampled.glance import GLANCE, IN_FULL, NO_MORE, draws_wanted
+from trialdesign.engine.sampled.importance import MOST_DRAWS, prepare
+from trialdesign.engine.sampled.laplace import BATCH, Floats
 from trialdesign.engine.solver import DRAW_SD, SOLVE, Solver
 from trialdesign.model.latents import Latents, doses, hazard_edges, latents_of
 from trialdesign.model.solvers.lowering import (

@@ -11,7 +11,7 @@ from trialdesign.report.numbers import MISSING, interval
 from trialdesign.report.phrases import ESTIMATORS, RATIOS
 from trialdesign.report.tables import Table, trimmed
 from trialdesign.study.monitoring.results import Analysis
-from trialdesign.study.precision import share_error
+from trialdesign.study.scoring.precision import share_error
 
 STATUSES = {
     "waiting": "Not yet open",

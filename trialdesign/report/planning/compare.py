@@ -24,7 +24,7 @@ from trialdesign.report.subsets import some_of, spread, subset_note
 from trialdesign.report.tables import Table, trimmed
 from trialdesign.study.planning.comparison import Comparison
 from trialdesign.study.planning.gains import JUDGED, have_unlike_errors, judged_pairs, underspending
-from trialdesign.study.precision import share_error
+from trialdesign.study.scoring.precision import share_error
 
 NOUNS = {metric: metric.replace("_", " ") for metric in JUDGED} | {"patients_on_inferior": "patients on inferior arms"}
 GAINS = {"adapting": "Adapting", "stopping": "Stopping", "allocation": "Allocation", "borrowing": "Borrowing"}

@@ -5,7 +5,7 @@ from trialdesign.protocol.words.text import percent
 from trialdesign.report import numbers
 from trialdesign.report.page import Section, section
 from trialdesign.report.view import View
-from trialdesign.study.precision import Z, share_error
+from trialdesign.study.scoring.precision import Z, share_error
 
 
 def build(view: View) -> Section:

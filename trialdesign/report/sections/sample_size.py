@@ -7,8 +7,8 @@ from trialdesign.report.page import Section, section
 from trialdesign.report.subsets import spread
 from trialdesign.report.tables import Table
 from trialdesign.report.view import View
-from trialdesign.study.precision import share_error
-from trialdesign.study.summary import KEPT_TRIALS
+from trialdesign.study.scoring.precision import share_error
+from trialdesign.study.scoring.summary import KEPT_TRIALS
 
 STEPS = 80  # of a curve
 QUANTILES = {"q10": "10th", "q25": "25th", "median": "Median", "q75": "75th", "q90": "90th"}

@@ -7,7 +7,7 @@ from trialdesign.report import charts, numbers, palette
 from trialdesign.report.page import Section, section
 from trialdesign.report.tables import Table
 from trialdesign.report.view import View
-from trialdesign.study.precision import share_error
+from trialdesign.study.scoring.precision import share_error
 
 SINGLE_LOOKS = 7  # any more are pooled into spans
 SPANS = 4

@@ -17,7 +17,6 @@ from trialdesign.protocol.design import Design, Protocol
 from trialdesign.protocol.problems import listed
 from trialdesign.protocol.words.text import counted
 from trialdesign.study.checker import checker
-from trialdesign.study.jobs import Plan
 from trialdesign.study.monitoring import weighting
 from trialdesign.study.monitoring.conflict import conflicts
 from trialdesign.study.monitoring.decision import decide, forecast
@@ -33,7 +32,8 @@ from trialdesign.study.monitoring.schedule import cut
 from trialdesign.study.monitoring.stepper import Stepper
 from trialdesign.study.monitoring.timing import Timing
 from trialdesign.study.monitoring.trend import time_trend
-from trialdesign.study.runner import Progress, Runner
+from trialdesign.study.running.jobs import Plan
+from trialdesign.study.running.runner import Progress, Runner
 from trialdesign.study.simulation import versions
 
 

@@ -16,11 +16,11 @@ from trialdesign.protocol.bounds import P_VALUES, crosses_above
 from trialdesign.protocol.design import Design
 from trialdesign.protocol.words.decisions import quantity_words
 from trialdesign.protocol.world import DelayByOutcome, mean_duration
-from trialdesign.study.jobs import Plan
 from trialdesign.study.monitoring.history import calls_between
 from trialdesign.study.monitoring.patients import Patients
 from trialdesign.study.monitoring.stepper import Stepper
-from trialdesign.study.runner import Progress, quiet
+from trialdesign.study.running.jobs import Plan
+from trialdesign.study.running.runner import Progress, quiet
 
 COLUMNS = [
     *("analysis", "first_outcomes", "first_responses", "outcomes", "pending"),

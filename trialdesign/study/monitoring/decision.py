@@ -15,7 +15,7 @@ from trialdesign.protocol.problems import listed
 from trialdesign.protocol.words.decisions import quantity_words
 from trialdesign.study.monitoring.history import History, calls_between
 from trialdesign.study.monitoring.stepper import Floats, Standing, Stepper, cells_of
-from trialdesign.study.summary import REASONS
+from trialdesign.study.scoring.summary import REASONS
 
 RULE_COLUMNS = ["section", "rule", "condition", "quantity", "arm", "value", "side", "bound", "crossed", "met"]
 SUCCESS_DRAWS = 2_000

@@ -11,11 +11,11 @@ from trialdesign.engine.simulator import Batch
 from trialdesign.engine.state import ARM_RESULT
 from trialdesign.protocol.claims import experimental_cells, is_null
 from trialdesign.protocol.scenario import Scenario
-from trialdesign.study.jobs import Job, Plan
-from trialdesign.study.metrics import estimation_errors
-from trialdesign.study.moments import mean_and_error, moments
 from trialdesign.study.monitoring import weighting
 from trialdesign.study.monitoring.weighting import Floats, Sample
+from trialdesign.study.running.jobs import Job, Plan
+from trialdesign.study.scoring.metrics import estimation_errors
+from trialdesign.study.scoring.moments import mean_and_error, moments
 
 COLUMNS = [
     *("design", "scenario", "arm", "estimator", "trials"),

@@ -7,8 +7,8 @@ from trialdesign.engine.solver import LOST, PENDING
 from trialdesign.errors import RequestError
 from trialdesign.protocol.joint import centre_and_scale
 from trialdesign.study.examples import walk
-from trialdesign.study.jobs import Job
 from trialdesign.study.monitoring.schedule import analysis_name
+from trialdesign.study.running.jobs import Job
 
 
 def patient_file(job: Job, number: int, analysis: int | None = None) -> pd.DataFrame:

@@ -17,7 +17,7 @@ from trialdesign.study.monitoring import schedule
 from trialdesign.study.monitoring.request import Conduct
 from trialdesign.study.monitoring.stepper import Standing, Stepper, cells_of
 from trialdesign.study.monitoring.timing import Timing
-from trialdesign.study.summary import REASONS
+from trialdesign.study.scoring.summary import REASONS
 
 VERDICTS = ("efficacy", "harm", "equivalence", "futility", "replaced")
 

@@ -14,14 +14,14 @@ from numpy.typing import NDArray
 
 from trialdesign.engine import design as codes
 from trialdesign.engine.jit import Record
-from trialdesign.engine.random import root_key
+from trialdesign.engine.numerics.random import root_key
 from trialdesign.engine.simulator import Batch, Simulator
 from trialdesign.engine.state import NEVER
-from trialdesign.study.jobs import BATCH_MICROSECONDS, Plan
 from trialdesign.study.monitoring.history import History
 from trialdesign.study.monitoring.patients import Patients
 from trialdesign.study.monitoring.stepper import given_world
-from trialdesign.study.threads import threads
+from trialdesign.study.running.jobs import BATCH_MICROSECONDS, Plan
+from trialdesign.study.running.threads import threads
 
 REPLAYS = (9_999, 1_999, 499, 199)  # the most of these that fits the budget
 BUDGET_MICROSECONDS = 3e6

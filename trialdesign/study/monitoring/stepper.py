@@ -14,7 +14,7 @@ from trialdesign.engine import design as codes
 from trialdesign.engine.arrivals import NOT_YET
 from trialdesign.engine.enrolment import SAME_MOMENT
 from trialdesign.engine.jit import Record
-from trialdesign.engine.random import root_key
+from trialdesign.engine.numerics.random import root_key
 from trialdesign.engine.simulator import Simulator
 from trialdesign.engine.solver import TIME_TO_EVENT
 from trialdesign.engine.state import MAX_PATIENTS
@@ -24,8 +24,8 @@ from trialdesign.plan.design import lower_design
 from trialdesign.protocol.claims import final_rules
 from trialdesign.protocol.joint import period_ends
 from trialdesign.protocol.rules import Rule
-from trialdesign.study.jobs import Plan
 from trialdesign.study.monitoring.patients import Patients
+from trialdesign.study.running.jobs import Plan
 
 Floats = NDArray[np.float64]
 

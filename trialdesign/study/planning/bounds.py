@@ -16,10 +16,10 @@ from trialdesign.protocol.claims import experimental_cells
 from trialdesign.protocol.design import Design
 from trialdesign.protocol.scenario import Scenario
 from trialdesign.protocol.truth import reference_cell, true_values
-from trialdesign.study.jobs import Plan, without_optional_futility
-from trialdesign.study.judge import harmful
 from trialdesign.study.planning.rates import Rate, rates
-from trialdesign.study.runner import Runner
+from trialdesign.study.running.jobs import Plan, without_optional_futility
+from trialdesign.study.running.runner import Runner
+from trialdesign.study.scoring.judge import harmful
 from trialdesign.study.thresholds import (
     FURTHEST,
     affordable_trials,

@@ -11,7 +11,6 @@ from trialdesign.plan.levels import bounds_by_analysis
 from trialdesign.plan.rules import lead_condition, spends_alpha
 from trialdesign.protocol.design import Design, Protocol
 from trialdesign.protocol.rewriting import with_bounds
-from trialdesign.study.jobs import Plan, without_optional_futility
 from trialdesign.study.planning.bounds import (
     Bounds,
     Search,
@@ -21,7 +20,8 @@ from trialdesign.study.planning.bounds import (
     search_trials,
 )
 from trialdesign.study.planning.rates import Rate, rates, require_claims
-from trialdesign.study.runner import Runner
+from trialdesign.study.running.jobs import Plan, without_optional_futility
+from trialdesign.study.running.runner import Runner
 from trialdesign.study.selection import Selection
 from trialdesign.study.simulation import tabulate
 from trialdesign.study.thresholds import fewest_trials, null_scenarios

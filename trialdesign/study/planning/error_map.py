@@ -7,11 +7,11 @@ import pandas as pd
 
 from trialdesign.protocol.claims import is_null
 from trialdesign.protocol.design import Design
-from trialdesign.study.jobs import without_optional_futility
 from trialdesign.study.planning.rates import Rate, rates
 from trialdesign.study.planning.shifting import ignores_origin
 from trialdesign.study.planning.stressors import Case
-from trialdesign.study.runner import Runner
+from trialdesign.study.running.jobs import without_optional_futility
+from trialdesign.study.running.runner import Runner
 from trialdesign.study.selection import Selection
 from trialdesign.study.verdicts import interval
 

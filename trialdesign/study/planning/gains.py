@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from trialdesign.study.planning.comparison import Comparison
-from trialdesign.study.precision import Z
+from trialdesign.study.scoring.precision import Z
 
 JUDGED = {"power": 1, "sample_size": -1, "duration": -1, "patients_on_inferior": -1}  # the sign of a gain
 NEGLIGIBLE = 0.005  # of power; of the others, as a share of their mean

@@ -12,9 +12,9 @@ from trialdesign.errors import RequestError
 from trialdesign.protocol.claims import claiming_rules
 from trialdesign.protocol.design import Design
 from trialdesign.protocol.scenario import Scenario
-from trialdesign.study.jobs import Job, Plan
-from trialdesign.study.judge import judge_claims
-from trialdesign.study.runner import Runner, Tally
+from trialdesign.study.running.jobs import Job, Plan
+from trialdesign.study.running.runner import Runner, Tally
+from trialdesign.study.scoring.judge import judge_claims
 
 Z = 1.96  # standard errors either side of a 95% interval
 

@@ -11,13 +11,13 @@ from trialdesign.protocol.extending import including, with_scenarios
 from trialdesign.protocol.scenario import Scenario
 from trialdesign.protocol.truth import true_values
 from trialdesign.protocol.words.text import number
-from trialdesign.study.jobs import Plan, without_optional_futility
 from trialdesign.study.planning import tilt
 from trialdesign.study.planning.error_map import SCREENING, ErrorMap, status_of
 from trialdesign.study.planning.rates import Rate, require_claims
 from trialdesign.study.planning.shifting import evenly_spaced, ignores_origin, is_interior, quantity_of
 from trialdesign.study.planning.stressors import Case, Stressors
-from trialdesign.study.runner import Runner
+from trialdesign.study.running.jobs import Plan, without_optional_futility
+from trialdesign.study.running.runner import Runner
 from trialdesign.study.selection import Selection
 from trialdesign.study.thresholds import CONFIDENCE, find_threshold, shifted
 

@@ -17,10 +17,10 @@ from trialdesign.protocol.problems import Key
 from trialdesign.protocol.rewriting import without_idle_keys
 from trialdesign.protocol.scenario import Scenario
 from trialdesign.protocol.settings import read_key
-from trialdesign.study.jobs import Plan
 from trialdesign.study.planning.bounds import Search, find_bounds, null_trials_for, safe_level
 from trialdesign.study.planning.variants import signature, written_designs
-from trialdesign.study.runner import Runner
+from trialdesign.study.running.jobs import Plan
+from trialdesign.study.running.runner import Runner
 from trialdesign.study.selection import Selection, select
 from trialdesign.study.simulation import tabulate
 from trialdesign.study.thresholds import find_threshold, null_scenarios, shifted

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from trialdesign.study.qualification.figures import Figure, edge_figures, published_figures, trial_figures
-from trialdesign.study.runner import Runner
+from trialdesign.study.running.runner import Runner
 
 FOLDER = Path(__file__).parent
 

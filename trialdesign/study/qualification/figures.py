@@ -11,11 +11,11 @@ import pandas as pd
 
 from trialdesign.model.check.result import SolverCheck
 from trialdesign.protocol import Protocol, ProtocolError, load, parse
-from trialdesign.study.jobs import Plan
 from trialdesign.study.monitoring.analysis import Request, analyze
 from trialdesign.study.monitoring.request import Conduct, Layout
 from trialdesign.study.priors import prior_table, summarise_priors
-from trialdesign.study.runner import Runner
+from trialdesign.study.running.jobs import Plan
+from trialdesign.study.running.runner import Runner
 from trialdesign.study.selection import select
 from trialdesign.study.simulation import simulate
 

@@ -8,7 +8,7 @@ import pandas as pd
 
 from trialdesign.study.qualification.cases import Case
 from trialdesign.study.qualification.figures import Figure
-from trialdesign.study.runner import Runner, quiet
+from trialdesign.study.running.runner import Runner, quiet
 from trialdesign.study.simulation import versions
 
 

@@ -1,14 +1,14 @@
 """Every quantity of the solver contract, from the tabulated posterior."""
 
-from trialdesign.engine import vectors
 from trialdesign.engine.jit import Record, inline_kernel, kernel
 from trialdesign.engine.joint.nested.comparisons import compare
 from trialdesign.engine.joint.nested.curves import below, condition_and_cumulate, cover, cumulate
 from trialdesign.engine.joint.nested.layout import EMPTY_HUB, PADDING, Star, tables, tie_of
 from trialdesign.engine.joint.nested.moments import find_marginals, link_of, mean_of, moment
 from trialdesign.engine.joint.terms import draw_sd, mark_unbounded
-from trialdesign.engine.laplace import Floats
-from trialdesign.engine.random import uniform
+from trialdesign.engine.numerics import vectors
+from trialdesign.engine.numerics.random import uniform
+from trialdesign.engine.sampled.laplace import Floats
 from trialdesign.engine.scales import rescaled, to_link
 from trialdesign.engine.solver import (
     DRAW,

@@ -1,11 +1,11 @@
 """Probabilities that compare cells: sums over the strata and the hub's nodes, given which cells are independent."""
 
-from trialdesign.engine import sets, vectors
 from trialdesign.engine.jit import Record, at, inline_kernel, kernel, vector_kernel
 from trialdesign.engine.joint.nested.curves import below, condition_and_cumulate, cover, expect
 from trialdesign.engine.joint.nested.layout import PADDING, Star
 from trialdesign.engine.joint.nested.moments import likeliest_link, link_of
-from trialdesign.engine.laplace import Floats
+from trialdesign.engine.numerics import sets, vectors
+from trialdesign.engine.sampled.laplace import Floats
 from trialdesign.engine.scales import rescaled, to_link
 from trialdesign.engine.solver import (
     EXCEEDS,

@@ -6,7 +6,7 @@ node: the sum over the hub's nodes then applies them to a smooth function.
 
 from trialdesign.engine.jit import Record, at, inline_kernel, vector_kernel
 from trialdesign.engine.joint.nested.layout import PADDING, Star, tables, tie_of, window
-from trialdesign.engine.laplace import Floats
+from trialdesign.engine.sampled.laplace import Floats
 
 # Euler and Maclaurin's corrections to a running sum, to the sixth order, as weights of central differences.
 _NEAR, _MIDDLE, _FAR = -7843 / 120960, 1688 / 120960, -191 / 120960

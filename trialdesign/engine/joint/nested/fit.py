@@ -4,8 +4,6 @@ import math
 
 import numpy as np
 
-from trialdesign.engine import vectors
-from trialdesign.engine.elementary import rough_exp
 from trialdesign.engine.jit import Record, at, inline_kernel, kernel, vector_kernel
 from trialdesign.engine.joint.nested.layout import (
     ARM_TIE,
@@ -20,7 +18,9 @@ from trialdesign.engine.joint.nested.layout import (
 from trialdesign.engine.joint.nested.peaks import approximate, enter
 from trialdesign.engine.joint.strata import lay_out, settle
 from trialdesign.engine.joint.terms import GAUSSIAN, STUDENT, add_term, rough_peak, set_likelihood, set_term
-from trialdesign.engine.laplace import Floats
+from trialdesign.engine.numerics import vectors
+from trialdesign.engine.numerics.elementary import rough_exp
+from trialdesign.engine.sampled.laplace import Floats
 from trialdesign.engine.solver import NO_ARM, NORMAL
 
 _REACH = 5.0  # SDs

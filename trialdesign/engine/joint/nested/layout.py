@@ -11,7 +11,7 @@ import numpy as np
 from trialdesign.engine.jit import Record, inline_kernel
 from trialdesign.engine.joint.strata import MAX_STRATA, STRATA
 from trialdesign.engine.joint.terms import FAMILY, TERM
-from trialdesign.engine.laplace import Floats
+from trialdesign.engine.sampled.laplace import Floats
 from trialdesign.engine.solver import MAX_ARMS
 
 MAX_NODES = 4096

@@ -1,8 +1,8 @@
 """One cell's own posterior, and its moments."""
 
-from trialdesign.engine import vectors
 from trialdesign.engine.jit import Record, at, inline_kernel, kernel, vector_kernel
 from trialdesign.engine.joint.nested.layout import EMPTY_HUB, Star, tables, tie_of, window
+from trialdesign.engine.numerics import vectors
 from trialdesign.engine.scales import put_on_scale, rescaled
 from trialdesign.engine.solver import (
     BINARY,

@@ -6,7 +6,7 @@ from trialdesign.engine.jit import Record, inline_kernel, kernel
 from trialdesign.engine.joint.nested.layout import ARM_TIE, CONTROL_TIE, Star, tie_of
 from trialdesign.engine.joint.strata import log_prior
 from trialdesign.engine.joint.terms import expand, rough_peak, set_normal
-from trialdesign.engine.laplace import Floats
+from trialdesign.engine.sampled.laplace import Floats
 from trialdesign.engine.solver import NO_ARM, NORMAL
 
 

@@ -2,13 +2,13 @@
 
 import math
 
-from trialdesign.engine import vectors
-from trialdesign.engine.elementary import exp_and_expm1, log_of
 from trialdesign.engine.jit import Record, at, inline_kernel, kernel, vector_kernel
 from trialdesign.engine.joint.regression.layout import Regression
 from trialdesign.engine.joint.strata import log_prior
 from trialdesign.engine.joint.terms import LOGISTIC, add_term, set_normal
-from trialdesign.engine.laplace import Floats
+from trialdesign.engine.numerics import vectors
+from trialdesign.engine.numerics.elementary import exp_and_expm1, log_of
+from trialdesign.engine.sampled.laplace import Floats
 from trialdesign.engine.solver import NORMAL, TIME_TO_EVENT
 
 _WIDE, _WIDE_NORMAL = 100.0, 1e6  # the SD of the stand-in for an improper prior without data; the latter in units

@@ -9,13 +9,13 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from trialdesign.engine.importance import IMPORTANCE
 from trialdesign.engine.jit import Record
 from trialdesign.engine.joint.strata import MAX_STRATA, STRATA
 from trialdesign.engine.joint.terms import FAMILY, TERM
-from trialdesign.engine.laplace import BATCH, MAX_SIZE, Floats
+from trialdesign.engine.numerics.vectors import PRODUCT
+from trialdesign.engine.sampled.importance import IMPORTANCE
+from trialdesign.engine.sampled.laplace import BATCH, MAX_SIZE, Floats
 from trialdesign.engine.solver import MAX_ARMS, MAX_COVARIATES
-from trialdesign.engine.vectors import PRODUCT
 from trialdesign.engine.world import MAX_PIECES, PERIODS
 
 MAX_OUTPUTS = MAX_ARMS + 2 * MAX_PIECES + MAX_COVARIATES

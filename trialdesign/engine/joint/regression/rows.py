@@ -5,7 +5,7 @@ import math
 from trialdesign.engine.jit import Record, inline_kernel, kernel
 from trialdesign.engine.joint.regression.layout import Regression
 from trialdesign.engine.joint.terms import set_likelihood
-from trialdesign.engine.random import Key, subkey
+from trialdesign.engine.numerics.random import Key, subkey
 from trialdesign.engine.solver import NORMAL, PENDING, TIME_TO_EVENT
 from trialdesign.engine.world import period_of
 

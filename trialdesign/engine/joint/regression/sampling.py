@@ -5,17 +5,17 @@ The weights alone decide what each stratum holds, so the error of a normal appro
 
 import math
 
-from trialdesign.engine import vectors
-from trialdesign.engine.draws import Store
-from trialdesign.engine.glance import GLANCE_DRAWS
-from trialdesign.engine.importance import LEAST_EFFECTIVE_DRAWS, MOST_DRAWS, bend, propose, weigh
 from trialdesign.engine.jit import Record, inline_kernel, kernel
 from trialdesign.engine.joint.regression.density import enter, log_density
 from trialdesign.engine.joint.regression.layout import Regression
 from trialdesign.engine.joint.strata import lay_out, settle
 from trialdesign.engine.joint.terms import rough_peak
-from trialdesign.engine.laplace import BATCH, Floats, approximate, start_at
-from trialdesign.engine.random import Key
+from trialdesign.engine.numerics import vectors
+from trialdesign.engine.numerics.random import Key
+from trialdesign.engine.sampled.draws import Store
+from trialdesign.engine.sampled.glance import GLANCE_DRAWS
+from trialdesign.engine.sampled.importance import LEAST_EFFECTIVE_DRAWS, MOST_DRAWS, bend, propose, weigh
+from trialdesign.engine.sampled.laplace import BATCH, Floats, approximate, start_at
 from trialdesign.engine.solver import NORMAL
 
 _MOST_BATCHES = MOST_DRAWS // BATCH

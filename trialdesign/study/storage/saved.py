@@ -14,8 +14,8 @@ import pandas as pd
 from pydantic import ConfigDict, TypeAdapter, ValidationError
 
 from trialdesign.errors import RequestError
-from trialdesign.study.plain import defaults_in, keys_of, plain, tables_in
 from trialdesign.study.results import Results
+from trialdesign.study.storage.plain import defaults_in, keys_of, plain, tables_in
 
 FORMAT, VERSION = "trialdesign-results", 1
 COLUMN_TYPES = {"b": "boolean", "i": "integer", "u": "integer", "f": "number"}  # by NumPy's kind; all else is text

@@ -9,12 +9,12 @@ from numpy.typing import NDArray
 
 from trialdesign.engine.simulator import Batch
 from trialdesign.errors import RunError
-from trialdesign.study.jobs import Job, Plan, Tally
-from trialdesign.study.metrics import per_trial
 from trialdesign.study.results import Results
-from trialdesign.study.runner import Runner
+from trialdesign.study.running.jobs import Job, Plan, Tally
+from trialdesign.study.running.runner import Runner
+from trialdesign.study.scoring.metrics import per_trial
+from trialdesign.study.scoring.summary import REASONS
 from trialdesign.study.simulation import jobs_of
-from trialdesign.study.summary import REASONS
 
 RENAMED = {"arm_rmse": "arm_squared_error", "arm_bias": "arm_error"}  # these two names mean nothing in one trial
 WORDS = ("stop_reason", "arm_verdict")

@@ -1,10 +1,10 @@
 """A glance is a small sample of the posterior. It is enough to tell that a probability lies far from its bound."""
 
-from trialdesign.engine import sets
-from trialdesign.engine.draws import Store, chance_of_exceeding, stored_draws
-from trialdesign.engine.elementary import divergence
 from trialdesign.engine.jit import Record, at, inline_kernel, kernel
-from trialdesign.engine.laplace import Floats
+from trialdesign.engine.numerics import sets
+from trialdesign.engine.numerics.elementary import divergence
+from trialdesign.engine.sampled.draws import Store, chance_of_exceeding, stored_draws
+from trialdesign.engine.sampled.laplace import Floats
 from trialdesign.engine.solver import EXCEEDS
 
 NO_MORE, GLANCE, IN_FULL = range(3)

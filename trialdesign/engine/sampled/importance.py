@@ -8,13 +8,13 @@ import math
 
 import numpy as np
 
-from trialdesign.engine import vectors
-from trialdesign.engine.elementary import rough_exp
-from trialdesign.engine.glance import GLANCE_DRAWS
 from trialdesign.engine.jit import Record, at, kernel, vector_kernel
-from trialdesign.engine.laplace import BATCH, LAPLACE, MAX_SIZE, Density, Floats, approximate, place
-from trialdesign.engine.random import Key, subkey
-from trialdesign.engine.special import normal_quantile
+from trialdesign.engine.numerics import vectors
+from trialdesign.engine.numerics.elementary import rough_exp
+from trialdesign.engine.numerics.random import Key, subkey
+from trialdesign.engine.numerics.special import normal_quantile
+from trialdesign.engine.sampled.glance import GLANCE_DRAWS
+from trialdesign.engine.sampled.laplace import BATCH, LAPLACE, MAX_SIZE, Density, Floats, approximate, place
 
 BITS = 14
 MOST_DRAWS = 1 << BITS

@@ -12,13 +12,13 @@ import math
 
 import numpy as np
 
-from trialdesign.engine import vectors
-from trialdesign.engine.draws import Store
-from trialdesign.engine.elementary import exp_and_expm1, log_of
-from trialdesign.engine.importance import sample
 from trialdesign.engine.jit import Record, at, kernel, vector_kernel
-from trialdesign.engine.laplace import BATCH, Floats, start_at
-from trialdesign.engine.random import Key, subkey
+from trialdesign.engine.numerics import vectors
+from trialdesign.engine.numerics.elementary import exp_and_expm1, log_of
+from trialdesign.engine.numerics.random import Key, subkey
+from trialdesign.engine.sampled.draws import Store
+from trialdesign.engine.sampled.importance import sample
+from trialdesign.engine.sampled.laplace import BATCH, Floats, start_at
 
 EFFECT_SD = math.pi / math.sqrt(3)  # that of the log odds of a uniform probability
 _ROWS, _CATEGORIES = 31, 24

@@ -12,8 +12,8 @@ from trialdesign.engine.state import NEVER
 from trialdesign.protocol.claims import experimental_cells
 from trialdesign.protocol.design import Design
 from trialdesign.protocol.truth import has_true_effect, is_drawn
-from trialdesign.study.jobs import Job
-from trialdesign.study.judge import gaps, in_subgroups, inferior, judge_claims
+from trialdesign.study.running.jobs import Job
+from trialdesign.study.scoring.judge import gaps, in_subgroups, inferior, judge_claims
 
 Column = tuple[str, str, NDArray[Any]]  # (metric, arm or "", one value a trial)
 

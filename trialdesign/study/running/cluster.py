@@ -10,8 +10,8 @@ from contextlib import contextmanager, suppress
 from typing import Any
 
 from trialdesign.errors import RequestError, RunError
-from trialdesign.study.identity import INSTALLATION
-from trialdesign.study.jobs import Job, Reducer, Stretch, Tally, batches_of, tally_batch
+from trialdesign.study.running.identity import INSTALLATION
+from trialdesign.study.running.jobs import Job, Reducer, Stretch, Tally, batches_of, tally_batch
 
 CONNECT_SECONDS = 10.0
 PATIENCE_SECONDS = 30.0  # with no worker at all
@@ -187,12 +187,12 @@ def _server() -> Callable[[dict[str, str], bytes | None], Reply]:
 
         worker = (dask_worker or get_worker()).address  # `Client.run` hands the worker over; a task must ask
         try:
-            from trialdesign.study.identity import INSTALLATION as own
+            from trialdesign.study.running.identity import INSTALLATION as own
         except ImportError as error:
             return worker, {"error": str(error)}, []
         if own != expected or message is None:
             return worker, own, []
-        from trialdesign.study.cluster import run_task
+        from trialdesign.study.running.cluster import run_task
 
         return worker, own, run_task(message)
 

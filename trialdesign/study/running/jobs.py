@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from trialdesign.engine.jit import Record
-from trialdesign.engine.random import Key, root_key
+from trialdesign.engine.numerics.random import Key, root_key
 from trialdesign.engine.simulator import Batch, Simulator, loop_compiling_aside, trial_loop
 from trialdesign.engine.solver import Solver
 from trialdesign.model.solvers import choose_solver

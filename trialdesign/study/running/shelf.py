@@ -21,7 +21,7 @@ from pathlib import Path
 import numpy as np
 import platformdirs
 
-from trialdesign.study.jobs import Job, Stretch, Tally
+from trialdesign.study.running.jobs import Job, Stretch, Tally
 
 FOLDER_VARIABLE = "TRIALDESIGN_BATCHES"
 LONG_RUN_SECONDS = 5.0  # a shorter run writes nothing

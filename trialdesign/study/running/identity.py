@@ -10,8 +10,8 @@ from pathlib import Path
 from types import FunctionType
 from typing import Any
 
-from trialdesign.study.jobs import Job, Plan, Reducer
-from trialdesign.study.plain import defaults_in, plain
+from trialdesign.study.running.jobs import Job, Plan, Reducer
+from trialdesign.study.storage.plain import defaults_in, plain
 
 LIBRARIES = ("numba", "llvmlite", "numpy", "scipy", "pymc", "pytensor")
 
@@ -24,7 +24,7 @@ def _version(distribution: str) -> str:
 
 
 def _installation() -> dict[str, str]:
-    package, sources = Path(__file__).parents[1], hashlib.sha256()
+    package, sources = Path(__file__).parents[2], hashlib.sha256()
     for name in sorted(path.relative_to(package).as_posix() for path in package.rglob("[!.]*.py")):
         sources.update(name.encode() + hashlib.sha256((package / name).read_bytes()).digest())
     return {

@@ -10,11 +10,11 @@ from numpy.typing import NDArray
 from trialdesign.engine import design as codes
 from trialdesign.engine.simulator import Batch
 from trialdesign.engine.state import CHECKPOINTS
-from trialdesign.study.jobs import Job
-from trialdesign.study.judge import gaps
-from trialdesign.study.metrics import per_trial
-from trialdesign.study.moments import mean_and_error, moments, pool
-from trialdesign.study.runner import Tally
+from trialdesign.study.running.jobs import Job
+from trialdesign.study.running.runner import Tally
+from trialdesign.study.scoring.judge import gaps
+from trialdesign.study.scoring.metrics import per_trial
+from trialdesign.study.scoring.moments import mean_and_error, moments, pool
 
 Row = tuple[Any, ...]
 

@@ -8,13 +8,13 @@ from functools import cached_property
 from itertools import groupby
 
 from trialdesign.errors import RequestError
-from trialdesign.study.cluster import Cluster, cluster
-from trialdesign.study.identity import work_key
-from trialdesign.study.jobs import Job, Plan
-from trialdesign.study.jobs import Reducer as Reducer
-from trialdesign.study.jobs import Tally as Tally
-from trialdesign.study.shelf import Shelf, default_folder
-from trialdesign.study.threads import Threads, threads
+from trialdesign.study.running.cluster import Cluster, cluster
+from trialdesign.study.running.identity import work_key
+from trialdesign.study.running.jobs import Job, Plan
+from trialdesign.study.running.jobs import Reducer as Reducer
+from trialdesign.study.running.jobs import Tally as Tally
+from trialdesign.study.running.shelf import Shelf, default_folder
+from trialdesign.study.running.threads import Threads, threads
 
 Progress = Callable[[str, float | None], None]  # (what is being done, the fraction done if known)
 

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from trialdesign.engine.jit import inline_kernel, kernel
-from trialdesign.engine.special import normal_cdf, normal_quantile, poisson_cdf
+from trialdesign.engine.numerics.special import normal_cdf, normal_quantile, poisson_cdf
 
 Key = np.uint64
 

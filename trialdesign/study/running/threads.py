@@ -7,7 +7,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-from trialdesign.study.jobs import Reducer, Stretch, Tally, batches_of, tally_batch
+from trialdesign.study.running.jobs import Reducer, Stretch, Tally, batches_of, tally_batch
 
 AHEAD = 4  # batches in hand for each thread: few keep memory flat
 

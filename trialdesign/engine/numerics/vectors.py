@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
-from trialdesign.engine.elementary import exp_and_expm1, log_of
 from trialdesign.engine.jit import Record, at, inline_kernel, kernel, vector_kernel
-from trialdesign.engine.laplace import BATCH, Floats
+from trialdesign.engine.numerics.elementary import exp_and_expm1, log_of
+from trialdesign.engine.sampled.laplace import BATCH, Floats
 
 # A product of whole powers, which saves a logarithm for each factor: by_bit[b] gathers those whose power has bit b.
 PRODUCT = np.dtype([("bits", "i8"), ("by_bit", "f8", (64, BATCH)), ("factors", "f8", (BATCH,))])

@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from trialdesign.engine import sets, vectors
 from trialdesign.engine.jit import Record, at, inline_kernel, kernel, vector_kernel
-from trialdesign.engine.laplace import Floats
-from trialdesign.engine.random import uniform
+from trialdesign.engine.numerics import sets, vectors
+from trialdesign.engine.numerics.random import uniform
+from trialdesign.engine.sampled.laplace import Floats
 from trialdesign.engine.scales import put_on_scale, rescaled, to_link
 from trialdesign.engine.solver import (
     DRAW,

@@ -1,0 +1,1 @@
+"""What the `laplace` solvers share: a posterior as weighted draws."""

@@ -1,0 +1,1 @@
+"""From simulated trials to metrics and their Monte Carlo errors."""

@@ -1,0 +1,1 @@
+"""Saved results, and trials exported as rows."""
