@@ -1,4 +1,5 @@
 from datetime import datetime
+from zipfile import ZipFile
 
 import pytest
 from openpyxl import Workbook
@@ -102,3 +103,31 @@ def test_workbooks(tmp_path, read):
     assert read_sheet(tmp_path / "t.xlsx", WANTED, ["arm"], "old").rows == (4, 5)
     with pytest.raises(SheetError, match="not a workbook"):
         read("arm,value", "text.xlsx")
+
+
+def edited_workbook(path, rows, old, new):
+    book = Workbook()
+    for row in rows:
+        book.active.append(row)
+    book.save(path)
+    with ZipFile(path) as file:
+        parts = {name: file.read(name) for name in file.namelist()}
+    assert old in parts["xl/worksheets/sheet1.xml"]
+    with ZipFile(path, "w") as file:
+        for name, content in parts.items():
+            file.writestr(name, content.replace(old, new))
+    return path
+
+
+def test_a_workbook_is_read_no_further_than_the_limit(tmp_path):
+    path = edited_workbook(tmp_path / "t.xlsx", [["n"], *([n] for n in range(500))], b"<v>499</v>", b"<v>x</v>")
+    with pytest.raises(SheetError, match="limit of 10 rows"):
+        read_sheet(path, {"n": ["n"]}, ["n"], most_rows=10)
+    with pytest.raises(SheetError, match="damaged"):
+        read_sheet(path, {"n": ["n"]}, ["n"])
+
+
+def test_formulas_give_their_saved_results(tmp_path):
+    rows = [["n"], [1], ["=3+4"], [], *[[2]] * 150, ["=3+4"], [3]]
+    path = edited_workbook(tmp_path / "t.xlsx", rows, b"<f>3+4</f>", b"<f>3+4</f><v>7</v>")
+    assert read_sheet(path, {"n": ["n"]}, ["n"]).numbers("n") == [1, 7, *[2] * 150, 7, 3]

@@ -3,9 +3,13 @@
 import csv
 import io
 import warnings
-from collections.abc import Iterator
+import zlib
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime
+from functools import cache
+from itertools import islice
 from pathlib import Path
 from typing import Any
 from zipfile import BadZipFile
@@ -14,6 +18,7 @@ from trialdesign.sheets.cells import Cell, SheetError, tidy
 
 _WORKBOOKS = (".xlsx", ".xlsm")
 _OTHER_FORMATS = (".xls", ".xlsb", ".ods", ".numbers", ".sas7bdat", ".xpt", ".dta", ".sav", ".rds", ".parquet")
+_ROWS_AT_ONCE = 100
 _HOW_TO_SAVE = "save it as “CSV UTF-8” or as an Excel workbook (.xlsx)"
 
 
@@ -54,29 +59,48 @@ def _split(text: str, separator: str, file: str) -> Iterator[tuple[int, list[Cel
 
 
 def _worksheets(path: Path) -> list[Grid]:
-    tables = _load(path, computed=False)
-    if any(cell.data_type == "f" for rows in tables.values() for row in rows for cell in row):
-        for title, rows in _load(path, computed=True).items():
-            tables[title] = [list(map(_computed, *pair)) for pair in zip(tables[title], rows, strict=True)]
-    return [
-        Grid(enumerate([[_cell(cell.value) for cell in row] for row in rows], 1), worksheet=title)
-        for title, rows in tables.items()
-    ]
+    content = path.read_bytes()
+
+    @cache
+    def workbook(computed: bool) -> Any:
+        from openpyxl import load_workbook
+
+        with _reading_workbook(path.name):
+            return load_workbook(io.BytesIO(content), read_only=True, data_only=computed)
+
+    def rows(title: str, computed: bool) -> Iterator[Sequence[Any]]:
+        """Parsed only as they are asked for, so that neither other worksheets nor rows past a limit cost time."""
+        worksheet = workbook(computed)[title]
+        worksheet.reset_dimensions()  # some programs record a wrong extent, which would cut rows off
+        remaining = worksheet.iter_rows()
+        while True:
+            with _reading_workbook(path.name):
+                batch = list(islice(remaining, _ROWS_AT_ONCE))
+            if not batch:
+                return
+            yield from batch
+
+    titles = [worksheet.title for worksheet in workbook(False).worksheets]
+    return [Grid(_values(rows(title, False), rows(title, True)), worksheet=title) for title in titles]
 
 
-def _load(path: Path, computed: bool) -> dict[str, list[list[Any]]]:
-    from openpyxl import load_workbook
-
+@contextmanager
+def _reading_workbook(file: str) -> Iterator[None]:
     try:
-        with path.open("rb") as file, warnings.catch_warnings():
+        with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # about styles and extensions, which are not read
-            worksheets = load_workbook(file, read_only=True, data_only=computed).worksheets
-            for worksheet in worksheets:
-                worksheet.reset_dimensions()  # some programs record a wrong extent, which would cut rows off
-            return {worksheet.title: [list(row) for row in worksheet.iter_rows()] for worksheet in worksheets}
-    except (BadZipFile, KeyError, ValueError, SyntaxError):
-        fault = f"it is damaged, locked by a password or not a workbook; {_HOW_TO_SAVE}"
-        raise SheetError(path.name, [fault]) from None
+            yield
+    except (BadZipFile, KeyError, ValueError, SyntaxError, OSError, zlib.error):
+        raise SheetError(file, [f"it is damaged, locked by a password or not a workbook; {_HOW_TO_SAVE}"]) from None
+
+
+def _values(written: Iterator[Sequence[Any]], computed: Iterator[Sequence[Any]]) -> Iterator[tuple[int, list[Cell]]]:
+    """The results of formulas take a second reading of the worksheet, which goes only as far as the last formula."""
+    results = enumerate(computed, 1)
+    for number, row in enumerate(written, 1):
+        if any(cell.data_type == "f" for cell in row):
+            row = list(map(_computed, row, next(cells for at, cells in results if at == number)))
+        yield number, [_cell(cell.value) for cell in row]
 
 
 def _computed(written: Any, computed: Any) -> Any:
