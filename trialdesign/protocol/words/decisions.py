@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 
 from trialdesign.protocol.bounds import P_VALUES, PREDICTIVE, applies, crosses_above, stated_bounds
-from trialdesign.protocol.claims import predictive_is_exact, stated_margin
+from trialdesign.protocol.claims import Null, no_effect, nulls, predictive_is_exact, stated_margin
 from trialdesign.protocol.design import Design
 from trialdesign.protocol.rules import Condition, Rule, Section
 from trialdesign.protocol.words.priors import PARAMETERS
@@ -174,14 +174,17 @@ def error_sentences(design: Design) -> Iterator[Sentence]:
     sides = setting(trial, "sides", "two-sided, counting false claims of harm too" if trial.sides == 2 else "one-sided")
     family = ", over all arms together" * (len(design.experimental) > 1)
     yield say("Type I error is judged against {} ({}){}.", setting(trial, "alpha"), sides, family)
-    if trial.null_margin is not None:
-        scale = design.outcome.scale
-        null = (
-            f"a benefit of {number(trial.null_margin)}"
-            if scale == "difference"
-            else f"a ratio of {number(trial.null_margin)}"
-        )
-        yield say("A claim of benefit is false unless the truth is better than {}.", null)
-    elif any(condition.margin is not None for rule in design.efficacy for condition in rule.conditions):
-        null = "no effect, or the margin where that tolerates a loss (non-inferiority)"
-        yield say("A claim of benefit is false unless the truth is better than {}.", by_default(null))
+    has_margin = any(condition.margin is not None for rule in design.efficacy for condition in rule.conditions)
+    told = dict.fromkeys(_null_words(null) for rule in design.efficacy for null in nulls(rule, design))
+    if told and (has_margin or trial.null_margin is not None):
+        null = " or ".join(told) + ", as the condition has it" * (len(told) > 1)
+        stated = by_default(null) if trial.null_margin is None else null
+        yield say("A claim is false unless the truth is better than {}.", stated)
+
+
+def _null_words(null: Null) -> str:
+    if null.margin == no_effect(null.scale):
+        return "no effect"
+    if null.scale == "difference":
+        return f"a {'benefit' if null.margin > 0 else 'loss'} of {number(abs(null.margin))}"
+    return f"{'an odds' if null.scale == 'odds_ratio' else 'a'} ratio of {number(null.margin)}"
