@@ -3,6 +3,7 @@
 import csv
 import os
 import re
+import shlex
 import subprocess
 import sys
 from pathlib import Path
@@ -51,7 +52,24 @@ def test_the_table_rounds_a_column_alike_and_a_next_step_follows():
     durations = [line.split()[-2] for line in told.splitlines() if re.search(r"(proposed|stopping_only) +\S*\d", line)]
     assert len(durations) == 6
     assert len({len(each.partition(".")[2]) for each in durations}) == 1
-    assert "Next: trialdesign calibrate 'my trial.toml' --write" in told
+    assert "Next: trialdesign calibrate 'my trial.toml' --set efficacy.final=0.8 --write" in told
+
+
+@pytest.mark.parametrize("command", ["check", "boundaries"])
+def test_a_bound_like_a_p_value_is_questioned(command):
+    Path("p.toml").write_text(ODD_NAMES, encoding="utf-8")
+    assert not run(command, "p.toml").stderr
+    done = run(command, "p.toml", "--set", "efficacy.above=0.025")
+    assert done.exit_code == 0
+    assert "Is 0.975 meant?" in done.stderr
+
+
+def test_the_step_after_export_can_be_typed_as_it_stands():
+    Path("p.toml").write_text(ODD_NAMES, encoding="utf-8")
+    told = run("export", "p.toml", "dry run.csv", "--set", "trial.max_patients=10").stdout
+    _, *words = shlex.split(told.partition("Next: ")[2])
+    assert run(*words, "--no-check").exit_code == 0
+    assert Path("reports/p-final.html").exists()
 
 
 def test_ctrl_c_during_the_imports_shows_no_traceback():

@@ -7,9 +7,8 @@ from typing import Annotated, Any
 import typer
 
 from trialdesign.cli import options
-from trialdesign.cli.terminal import err, out, progress_bar
+from trialdesign.cli.terminal import err, out, print_cautions, progress_bar, read_protocol, set_options
 from trialdesign.errors import RequestError
-from trialdesign.protocol.settings import load_with
 
 STATE, FILE, OUTPUT = "Where the trial stands", "Reading the file", "Output"
 CODED = ("arm", "subgroup", "outcome", "event", "lost")
@@ -46,40 +45,48 @@ def analyze(
     held: Annotated[
         list[str] | None, _option("--held", "N=DATE", STATE, "An earlier look's real data cut, or N=never; repeatable.")
     ] = None,
-    columns: Annotated[list[str] | None, _option("--column", "NAME=HEADING", FILE, "As in arm=rx; repeatable.")] = None,
+    columns: Annotated[
+        list[str] | None,
+        _option("--column", "NAME=HEADING", FILE, "A column under another heading, as in arm=rx; repeatable."),
+    ] = None,
     codes: Annotated[
-        list[str] | None, _option("--code", "CODE=MEANING", FILE, "As in cured=1, or arm:A=placebo; repeatable.")
+        list[str] | None,
+        _option("--code", "CODE=MEANING", FILE, "What a code means, as in cured=1 or arm:A=placebo; repeatable."),
     ] = None,
     dates: Annotated[
-        Dates | None, _option("--dates", None, FILE, "The order within dates, or what numbers in their place are.")
+        Dates | None,
+        _option(
+            "--dates",
+            None,
+            FILE,
+            "The order of day, month and year; or whether numbers are Excel's dates or times elapsed.",
+        ),
     ] = None,
     start: Annotated[
         str | None, _option("--start", "DATE", FILE, "The trial's time 0, if not the first entry.")
     ] = None,
     in_order: Annotated[
-        bool, _option("--in-order", None, FILE, "There are no dates, but the rows are in order of entry.")
+        bool, _option("--in-order", "", FILE, "There are no dates, but the rows are in order of entry.")
     ] = False,
     worksheet: Annotated[
-        str | None, _option("--worksheet", "NAME", FILE, "Where a workbook has several tables.")
+        str | None, _option("--worksheet", "NAME", FILE, "The worksheet to read, if several hold patients.")
     ] = None,
     folder: Annotated[
         Path | None, _option("--out", "DIR", OUTPUT, "Folder for the report; reports by default.")
     ] = None,
     as_json: Annotated[
-        bool, _option("--json", None, OUTPUT, "Print only JSON, and write a report only with --out.")
+        bool, _option("--json", "", OUTPUT, "Print only JSON, and write a report only with --out.")
     ] = False,
     posterior: Annotated[
         Path | None, _option("--save-posterior", "FILE", OUTPUT, "Save draws for ArviZ, as netCDF.")
     ] = None,
     replays: Annotated[
-        int | None, _option("--replays", "N", OUTPUT, "Of the re-randomisation test; 0 skips it.")
+        int | None, _option("--replays", "N", OUTPUT, "Replays in the re-randomisation test; 0 skips it.")
     ] = None,
-    no_check: Annotated[
-        bool, _option("--no-check", None, OUTPUT, "Skip the check of the solver against NUTS.")
-    ] = False,
+    no_check: Annotated[bool, _option("--no-check", "", OUTPUT, "Skip the check of the solver against PyMC.")] = False,
 ) -> None:
     """Analyse a real trial's patients by the protocol's own rules, for its monitoring committee."""
-    protocol = load_with(path, settings)
+    protocol = read_protocol(path, settings)
     if posterior and posterior.suffix.lower() != ".nc":  # a slip could otherwise overwrite the patient file
         raise RequestError(f"--save-posterior {posterior}: the file is netCDF, so its name must end in .nc")
     with progress_bar() as progress:
@@ -109,7 +116,7 @@ def analyze(
             check=not no_check,
             progress=progress,
         )
-        stated = (*(word for each in settings or () for word in ("--set", each)), *analysis.provenance.options)
+        stated = (*set_options(settings), *analysis.provenance.options)
         analysis = replace(analysis, provenance=replace(analysis.provenance, options=stated))
         progress("Writing the report", None)
         written = (
@@ -121,8 +128,7 @@ def analyze(
             written["Posterior"] = posterior
     if as_json:
         typer.echo(json.dumps(analysis.to_dict(), indent=2, allow_nan=False))
-        for caution in analysis.cautions:
-            err.print(f"Caution: {caution}")
+        print_cautions(analysis.cautions)
     else:
         print_analysis(analysis)
     for name, file in written.items():

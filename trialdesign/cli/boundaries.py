@@ -4,9 +4,8 @@ from typing import Annotated
 import typer
 
 from trialdesign.cli import options
-from trialdesign.cli.terminal import out, progress_bar
+from trialdesign.cli.terminal import out, progress_bar, read_protocol
 from trialdesign.errors import RequestError
-from trialdesign.protocol.settings import load_with
 
 
 def boundaries(
@@ -20,7 +19,7 @@ def boundaries(
     settings: options.Settings = None,
 ) -> None:
     """Tabulate each rule's bound at each look; for a binary trial of one or two arms, in responses."""
-    protocol = load_with(path, settings)
+    protocol = read_protocol(path, settings)
     try:
         sizes = None if outcomes is None else [int(size) for size in outcomes.split(",")]
     except ValueError:

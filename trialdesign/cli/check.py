@@ -4,8 +4,9 @@ from rich.padding import Padding
 from rich.text import Text
 
 from trialdesign.cli import options
-from trialdesign.cli.terminal import out
+from trialdesign.cli.terminal import out, print_cautions
 from trialdesign.protocol import describe, describe_scenario
+from trialdesign.protocol.doubts import doubts
 from trialdesign.protocol.settings import load_with
 from trialdesign.protocol.words.text import Sentence, counted
 
@@ -35,6 +36,7 @@ def check(path: options.ProtocolFile, settings: options.Settings = None) -> None
     out.print(f"\n{DEFAULT_MARK} a default, not stated in the file", style="dim")
     sizes = f"{counted(len(protocol.designs), 'design')}, {counted(len(protocol.scenarios), 'scenario')}"
     out.print(f"{path} is valid: {sizes}.", style="green", soft_wrap=True)
+    print_cautions(doubts(protocol))  # last, or they would scroll away
 
 
 def _print_paragraph(heading: str, sentences: Iterable[Sentence]) -> None:

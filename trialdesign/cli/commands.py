@@ -50,6 +50,8 @@ def _show_version(wanted: bool) -> None:
 
 @app.callback()
 def _options(
-    _: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version and exit.")] = False,
+    _: Annotated[
+        bool, typer.Option("--version", metavar="", callback=_show_version, help="Show the version and exit.")
+    ] = False,
 ) -> None:
     """Plan Bayesian adaptive clinical trials: a protocol file in, operating characteristics out."""

@@ -4,7 +4,7 @@ from rich import box
 from rich.table import Column, Table
 from rich.text import Text
 
-from trialdesign.cli.terminal import STYLES, command_line, out
+from trialdesign.cli.terminal import STYLES, command_line, design_option, out, set_options
 from trialdesign.protocol.words.text import counted
 from trialdesign.report import numbers
 from trialdesign.report.verdict import findings, unequal_errors
@@ -22,8 +22,10 @@ MOST_SCENARIOS = 12
 SETTLING_TRIALS = 100_000
 
 
-def print_comparison(results: Results) -> None:
+def print_comparison(results: Results, settings: list[str] | None) -> None:
     whole = results.metrics[(results.metrics.arm == "") & results.metrics.metric.isin(list(HEADINGS))]
+    if len(next(iter(results.designs.values())).arms) == 1:
+        whole = whole[whole.metric != "patients_on_inferior"]
     errors = whole.groupby("metric").mcse.max()  # a column is rounded alike, to what its least sure figure supports
     cells = {
         (row.scenario, row.design, row.metric): (
@@ -50,18 +52,19 @@ def print_comparison(results: Results) -> None:
         out.print(Text.assemble(f"{design}: worst type I error{ignoring} ", (finding.brief, STYLES[finding.tone])))
     if warning := unequal_errors(view):
         out.print(warning)
-    if step := _next_step(results):
+    if step := _next_step(results, set_options(settings)):
         out.print(f"Next: {step}", soft_wrap=True)
 
 
-def _next_step(results: Results) -> str:
+def _next_step(results: Results, changes: list[str]) -> str:
+    """The command keeps this run's changes, or it would be about another trial."""
     written = [name for name, design in results.designs.items() if not design.automatic]
     statuses, path = set(results.verdicts[results.verdicts.design.isin(written)].status), results.protocol.path
-    if not (statuses and path):
+    if not (statuses and path) or any(design.own_model for design in results.designs.values()):
         return ""
     if "exceeds" in statuses:
         calibrated = path.with_stem(f"{path.stem}_calibrated").as_posix()
-        return f"{command_line('calibrate', path, '--write', calibrated)}   (bounds that hold alpha)"
+        return f"{command_line('calibrate', path, *changes, '--write', calibrated)}   (bounds that hold alpha)"
     if "needs more trials" in statuses and results.trials < SETTLING_TRIALS:
-        return f"{command_line('simulate', path, '--trials', str(SETTLING_TRIALS))}   (a surer type I error)"
-    return f"{command_line('stress', path)}   (type I error in other nulls)"
+        return f"{command_line('simulate', path, *changes, '--trials', str(SETTLING_TRIALS))}   (a surer type I error)"
+    return f"{command_line('stress', path, *changes, *design_option(written[0]))}   (type I error in other nulls)"

@@ -17,7 +17,7 @@ class Kind(StrEnum):
 
 def init(
     path: Annotated[Path, typer.Argument(metavar="FILE", help="The file to write.")] = Path("protocol.toml"),
-    kind: Annotated[Kind, typer.Option(help="The kind of trial to start from.")] = Kind.binary,
+    kind: Annotated[Kind, typer.Option(case_sensitive=False, help="The kind of trial to start from.")] = Kind.binary,
 ) -> None:
     """Write a commented starter protocol."""
     if path.exists():

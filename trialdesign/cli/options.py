@@ -1,11 +1,17 @@
 """Arguments and options that several commands share."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from trialdesign.protocol.base import MAX_TRIALS
+
+
+def flag(name: str, text: str) -> Any:
+    """Without a metavar, Typer's help shows a flag as if it took a value."""
+    return typer.Option(name, metavar="", help=text)
+
 
 ProtocolFile = Annotated[Path, typer.Argument(metavar="PROTOCOL", help="The protocol file (TOML).", show_default=False)]
 Trials = Annotated[
@@ -42,6 +48,6 @@ Scheduler = Annotated[
         show_default="this machine",
     ),
 ]
-Fresh = Annotated[bool, typer.Option("--fresh", help="Neither reuse nor keep the finished batches of long runs.")]
+Fresh = Annotated[bool, flag("--fresh", "Neither reuse nor keep the finished batches of long runs.")]
 Out = Annotated[Path, typer.Option("--out", metavar="DIR", help="Folder for the report and its files.")]
 REPORTS = Path("reports")

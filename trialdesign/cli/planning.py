@@ -9,10 +9,10 @@ import typer
 import trialdesign
 from trialdesign.cli import options
 from trialdesign.cli.running import Run, with_run
-from trialdesign.cli.terminal import command_line, out
+from trialdesign.cli.terminal import command_line, design_option, out, read_protocol
 from trialdesign.errors import RunError
 from trialdesign.protocol.base import MAX_PATIENTS, MAX_TRIALS
-from trialdesign.protocol.settings import load_with, read_grid
+from trialdesign.protocol.settings import read_grid
 
 
 def _write(text: str) -> Any:
@@ -27,8 +27,8 @@ def _name(option: str, text: str, default: str) -> Any:
     return typer.Option(option, metavar="NAME", help=text, show_default=default)
 
 
-def _say_next(written: Path | None, what: str, command: str, purpose: str) -> None:
-    told = f"{command_line(command, written)}   ({purpose})" if written else f"add --write FILE to keep {what}."
+def _say_next(written: Path | None, what: str, command: str, purpose: str, *words: str) -> None:
+    told = f"{command_line(command, written, *words)}   ({purpose})" if written else f"add --write FILE to keep {what}."
     out.print(f"Next:   {told}", soft_wrap=True)
 
 
@@ -44,10 +44,11 @@ def calibrate(
     trials: Annotated[int | None, _count("Trials that confirm each null scenario.", "100,000", MAX_TRIALS)] = None,
 ) -> None:
     """Find the most lenient efficacy bounds that hold alpha."""
-    protocol = load_with(path, settings)
+    protocol = read_protocol(path, settings)
     if not run.answer(partial(trialdesign.calibrate, protocol, trials=trials, designs=designs), write).reached:
         raise RunError("No bound reaches the target.")
-    _say_next(write, "these bounds", "stress", "do they hold in other nulls?")
+    first = designs[0] if designs else "proposed"
+    _say_next(write, "these bounds", "stress", "do they hold in other nulls?", *design_option(first))
 
 
 @with_run
@@ -64,7 +65,7 @@ def compare(
     trials: options.Trials = None,
 ) -> None:
     """Is adapting worth it? Compare designs at equal error, on the same patients."""
-    protocols = [load_with(path, settings) for path in paths]
+    protocols = [read_protocol(path, settings) for path in paths]
     run.answer(partial(trialdesign.compare, protocols, trials=trials, designs=designs, scenarios=scenarios))
 
 
@@ -72,13 +73,14 @@ def compare(
 def size(
     run: Run,
     path: options.ProtocolFile,
-    power: Annotated[float, typer.Option(metavar="P", help="The power to reach.")] = 0.9,
+    power: Annotated[float, typer.Option(metavar="P", help="The power to reach, from 0 to 1.")] = 0.9,
     scenarios: Annotated[
-        list[str] | None, _name("--scenario", "Where to reach it; repeatable.", "the first that is not a null")
+        list[str] | None,
+        _name("--scenario", "A scenario in which to reach it; repeatable.", "the first that is not a null"),
     ] = None,
     design: options.OneDesign = "proposed",
     limit: Annotated[
-        int | None, _count("The most patients to try.", "20 times the protocol's, or 5,000", MAX_PATIENTS)
+        int | None, _count("The most patients to try.", "20 times the protocol's; at least 5,000", MAX_PATIENTS)
     ] = None,
     write: Annotated[Path | None, _write("Save the protocol at that size, with its bounds.")] = None,
     settings: options.Settings = None,
@@ -87,7 +89,7 @@ def size(
     ] = None,
 ) -> None:
     """Find the smallest trial that reaches a power, recalibrating at each size."""
-    protocol = load_with(path, settings)
+    protocol = read_protocol(path, settings)
     work = partial(trialdesign.size, protocol, power=power, design=design, scenarios=scenarios, limit=limit)
     if run.answer(partial(work, trials=trials), write).protocol is None:
         raise RunError("No size reaches the power.")
@@ -107,13 +109,13 @@ def sweep(
             show_default=False,
         ),
     ],
-    calibrate: Annotated[bool, typer.Option("--calibrate", help="Calibrate the bounds at every point.")] = False,
+    calibrate: Annotated[bool, options.flag("--calibrate", "Calibrate the bounds at every point.")] = False,
     designs: Annotated[list[str] | None, _name("--design", "A design to run; repeatable.", "those in the file")] = None,
     scenarios: options.Scenarios = None,
     trials: options.Trials = None,
 ) -> None:
     """Simulate a grid of settings or truths, and plot it."""
-    protocol, grid = load_with(path, None), read_grid(settings)
+    protocol, grid = read_protocol(path, None), read_grid(settings)
     work = partial(trialdesign.sweep, protocol, grid, calibrate=calibrate, designs=designs, scenarios=scenarios)
     run.answer(partial(work, trials=trials))
 
@@ -139,8 +141,8 @@ def stress(
     trials: options.Trials = None,
 ) -> None:
     """Map type I error over the scenarios that a regulator asks about."""
-    protocol = load_with(path, settings)
+    protocol = read_protocol(path, settings)
     work = partial(trialdesign.stress, protocol, design=design, scenario=scenario, control_range=span, points=points)
     run.answer(partial(work, trials=trials), write)
     if write:
-        _say_next(write, "", "calibrate", "once the added nulls that are not plausible are deleted")
+        _say_next(write, "", "calibrate", "first delete any added null that is not plausible")

@@ -10,8 +10,7 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from trialdesign.cli import options
-from trialdesign.cli.terminal import err, out, progress_bar
-from trialdesign.protocol.settings import load_with
+from trialdesign.cli.terminal import err, out, progress_bar, read_protocol
 from trialdesign.protocol.words.priors import PARAMETERS, describe_arm_prior
 
 if TYPE_CHECKING:
@@ -21,14 +20,14 @@ if TYPE_CHECKING:
 def prior(
     path: options.ProtocolFile,
     design: options.OneDesign = "proposed",
-    as_json: Annotated[bool, typer.Option("--json", help="Print JSON, by arm, and nothing else.")] = False,
+    as_json: Annotated[bool, options.flag("--json", "Print JSON, by arm, and nothing else.")] = False,
     settings: options.Settings = None,
     folder: Annotated[
         Path | None, typer.Option("--out", metavar="DIR", help="Also write a page with densities and forest plots.")
     ] = None,
 ) -> None:
     """Show each arm's prior: its mean, interval and effective sample size."""
-    protocol = load_with(path, settings)
+    protocol = read_protocol(path, settings)
     with progress_bar() as progress:
         progress("Fitting the priors", None)
         from trialdesign.api.evidence import priors

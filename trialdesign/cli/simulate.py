@@ -8,10 +8,9 @@ from typing import Annotated
 import typer
 
 from trialdesign.cli import options
-from trialdesign.cli.terminal import err, out, progress_bar
+from trialdesign.cli.terminal import err, out, progress_bar, read_protocol
 from trialdesign.errors import RequestError
 from trialdesign.protocol import Protocol
-from trialdesign.protocol.settings import load_with
 
 SUFFIXES = {"Report": ".html", "Table": ".csv", "Saved": ".json"}
 UNITS = ((86_400, "days"), (3_600, "hours"), (60, "minutes"), (1, "seconds"))
@@ -47,10 +46,10 @@ def simulate(
         Path | None,
         typer.Option("--model", metavar="FILE", help="Run this Python file, and analyse by its PyMC model."),
     ] = None,
-    no_check: Annotated[bool, typer.Option("--no-check", help="Skip the check of the solver against PyMC.")] = False,
+    no_check: Annotated[bool, options.flag("--no-check", "Skip the check of the solver against PyMC.")] = False,
 ) -> None:
     """Simulate each design in each scenario, and write the report."""
-    protocol = load_with(path, settings)
+    protocol = read_protocol(path, settings)
     outputs = {label: folder / f"{path.stem}{suffix}" for label, suffix in SUFFIXES.items()}
     outputs |= {"Trials": export} if export else {}
     with progress_bar() as progress:
@@ -81,7 +80,7 @@ def simulate(
         api.write_report(results, folder)
         if export:
             export_trials(results, export, jobs=jobs, scheduler=scheduler, progress=progress)
-    print_comparison(results)
+    print_comparison(results, settings)
     out.print("".join(f"\n{label + ':':<8}{file}" for label, file in outputs.items()), soft_wrap=True)
 
 

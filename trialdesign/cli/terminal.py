@@ -3,10 +3,10 @@
 import os
 import shlex
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import wraps
-from pathlib import PurePath
+from pathlib import Path, PurePath
 from typing import ParamSpec
 
 import typer
@@ -15,7 +15,9 @@ from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, T
 
 from trialdesign.cli import BAD_INPUT, FAILED, INTERRUPTED
 from trialdesign.errors import RequestError, RunError
-from trialdesign.protocol import ProtocolError
+from trialdesign.protocol import Protocol, ProtocolError
+from trialdesign.protocol.doubts import doubts
+from trialdesign.protocol.settings import load_with
 
 Arguments = ParamSpec("Arguments")
 
@@ -29,6 +31,26 @@ err = Console(markup=False, highlight=False, emoji=False, stderr=True, soft_wrap
 def command_line(command: str, path: PurePath, *options: str) -> str:
     """As it can be typed."""
     return shlex.join(["trialdesign", command, path.as_posix(), *options])
+
+
+def set_options(settings: list[str] | None) -> list[str]:
+    return [word for setting in settings or () for word in ("--set", setting)]
+
+
+def design_option(design: str) -> list[str]:
+    """For a command that takes one design."""
+    return [] if design == "proposed" else ["--design", design]
+
+
+def read_protocol(path: Path, settings: list[str] | None) -> Protocol:
+    protocol = load_with(path, settings)
+    print_cautions(doubts(protocol))
+    return protocol
+
+
+def print_cautions(cautions: Iterable[str]) -> None:
+    for caution in cautions:
+        err.print(f"Caution: {caution}", style=STYLES["open"])
 
 
 def reporting_errors(command: Callable[Arguments, None]) -> Callable[Arguments, None]:
