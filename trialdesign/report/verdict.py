@@ -105,7 +105,7 @@ def _calibration(view: View, name: str) -> Iterator[str]:
     if threshold := view.results.thresholds.get(name):
         yield (
             f"This error was set by calibration: the bound is the most lenient that held alpha "
-            f"in {threshold.trials:,} separate trials of each null scenario."
+            f"in {threshold.trials:,} separate trials of the worst null scenario."
         )
     elif view.results.designs[name].automatic:
         yield "Its bound could not be calibrated."

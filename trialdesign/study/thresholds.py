@@ -32,7 +32,7 @@ PILOT_TRIALS, PILOT_CONFIDENCE = 2_000, 0.995
 @dataclass(frozen=True)
 class Threshold:
     shift: float  # by which each bound was made stricter: in log odds, or in responses
-    trials: int  # in each null scenario
+    trials: int  # in the worst null scenario
     worst_scenario: str
 
 
