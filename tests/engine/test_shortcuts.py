@@ -117,6 +117,19 @@ def test_trials_large_enough_to_screen_run_alike_the_long_way(outcome, process):
     assert_the_long_way_agrees(job_of(protocol(300, {"control": 0.3, "a": 0.2, "b": 0.42}, rest, outcome)), 2000)
 
 
+@pytest.mark.parametrize("arms", [["control", "a"], ["control", "a", "b"]])
+def test_boundaries_remembered_from_other_trials_move_no_share_by_a_bit(arms):
+    rest = '[allocation]\nrule = "thompson"\nburn_in = 30\nupdate_every = 2\n[looks]\noutcomes = [60, 120, 180]\n'
+    rest += '[efficacy]\nprobability = "better"\nfinal = 0.95\n[futility]\nprobability = "success_at_max"\nbelow = 0.1'
+    job = job_of(protocol(240, dict(zip(arms, (0.3, 0.42, 0.35), strict=False)), rest))
+    for number in range(10):
+        simulator, shares = Simulator(job.plan.record, job.plan.solver), []
+        for _ in range(2):
+            simulator.run(job.world, number, job.truths(number, 1))
+            shares.append(simulator.state["assigned_share"][:240].tolist())
+        assert shares[0] == shares[1]
+
+
 def test_neither_a_pilot_nor_a_floor_moves_a_calibrated_bound():
     inside = "[scenarios.inside]\ntruth = { control = 0.02, a = 0.02, b = 0.02 }"
     loaded = protocol(300, dict.fromkeys(["control", "a", "b"], 0.3), RULES.format(process="even") + inside)

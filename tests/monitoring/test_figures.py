@@ -177,3 +177,20 @@ def test_two_arms_table_of_responses():
         assert found.get((control, drug)) == next(call for call, holds in calls.items() if holds)
     with pytest.raises(RequestError, match="binary"):
         boundaries(protocol('outcome = { type = "count", better = "lower" }'), look=1, outcomes=[5, 5])
+
+
+def test_a_count_s_chance_of_success_follows_the_exposure_seen_since_an_earlier_look(file):
+    design = protocol("""
+        trial = { name = "T", max_patients = 30 }
+        outcome = { type = "count", better = "lower" }
+        arms.drug = {}
+        looks.outcomes = [10, 20]
+        efficacy = { probability = "better", than = 2, final = 0.9 }
+        futility = { probability = "success_at_max", below = 0.01 }
+        scenarios.s.truth.drug = 2
+    """)
+    counts = [1, 2, 0, 3, 1, 2, 2, 1, 4, 0, 1, 0, 1, 1, 0, 1, 2, 1, 1, 1]
+    lines = [f"drug,{count},{1 if day <= 10 else 0.5},{day}" for day, count in enumerate(counts, 1)]
+    found, further = analyze(design, file("\n".join(["arm,outcome,exposure,entry", *lines]))), np.arange(300)
+    expected = stats.nbinom(25.5, 15 / 25).pmf(further) @ (stats.gamma(25.5 + further, scale=1 / 25).cdf(2) > 0.9)
+    assert [found.rules.value[0], found.arms.prob_success[0]] == pytest.approx([expected] * 2, abs=1e-8)

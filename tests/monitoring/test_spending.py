@@ -42,6 +42,15 @@ def test_a_look_that_was_never_held_and_an_early_end_leave_their_error_to_the_ne
     assert crossed(levels, [60, 70]) == pytest.approx(0.025, abs=2e-5)
 
 
+def test_the_chance_of_success_is_that_of_passing_the_final_bound_as_it_now_stands(file):
+    lines = [f"control,{int(day % 10 < 3)},{2 * day}\ndrug,{int(day % 10 < 4)},{2 * day + 1}" for day in range(100)]
+    path, trial = file("\n".join(["arm,outcome,entry", *lines])), 'trial = { name = "T", max_patients = 400 }'
+    rule = 'efficacy = { test = "z", spending = "pocock" }'
+    late = analyze(protocol(trial, rule, "looks.outcomes = [40]"), path, look=1)
+    on_time = analyze(protocol(trial, rule, "looks.outcomes = [200]"), path)
+    assert late.arms.prob_success[1] == pytest.approx(on_time.arms.prob_success[1], abs=1e-9)
+
+
 def test_a_file_without_dates_is_spent_by_its_outcomes(file):
     found = analyze(SPENDING, file(rows(control=(5, 15), drug=(9, 11))), look=1)
     assert found.rules.bound[0] == pytest.approx(spent(0.4))

@@ -35,6 +35,13 @@ def new_version(state: Record, data: Record) -> None:
 
 
 @inline_kernel
+def new_series(state: Record) -> None:
+    """Have the solver carry none of its work on from here."""
+    state.serial += 1
+    state.data.series = state.window.series = state.serial
+
+
+@inline_kernel
 def refresh(design: Record, state: Record) -> None:
     """Ready the data for an analysis or an update at this moment."""
     if design.outcome == TIME_TO_EVENT:

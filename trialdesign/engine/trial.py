@@ -19,15 +19,14 @@ from trialdesign.engine.jit import Record, inline_kernel, kernel
 from trialdesign.engine.numerics import random, sets
 from trialdesign.engine.solver import COUNT, NO_ARM
 from trialdesign.engine.state import CHECKPOINTS, MAX_PATIENTS, NEVER, Trial
-from trialdesign.engine.summaries import clear, refresh
+from trialdesign.engine.summaries import clear, new_series, refresh
 
 
 @kernel
 def begin(design: Record, state: Record, world: Record, number: int) -> None:
     """Ready the state for trial `number` of this world."""
     state.key = random.subkey(world.key, number)
-    state.serial += 1
-    state.data.series = state.window.series = state.serial
+    new_series(state)
     state.now = state.last_exit = state.events = 0.0
     state.enrolled = state.finished = state.outcomes = state.window.oldest = 0
     state.looks_taken, state.checkpoint = 0, 0 if design.estimates else CHECKPOINTS - 1

@@ -153,7 +153,7 @@ def _total(trial: Trial, outlook: Record, step: int) -> float:
 def _first_success(trial: Trial, group: Record, arm: int, low: int, high: int, slack: float) -> tuple[int, int]:
     """Narrow the steps between which the arm first succeeds, until they hold no more than `slack`."""
     prediction = trial.state.prediction
-    own, known = prediction.outlooks[arm], _boundary(prediction, group, arm)
+    own, known = prediction.outlooks[arm], _boundary(trial, group, arm)
     while own.tails[low] - own.tails[high] > slack:
         step = (low + high) // 2
         total = _total(trial, own, step)
@@ -170,11 +170,20 @@ def _first_success(trial: Trial, group: Record, arm: int, low: int, high: int, s
 
 
 @inline_kernel
-def _boundary(prediction: Record, group: Record, arm: int) -> Record:
-    key = random.subkey(random.Key(arm), int(prediction.data.arms[arm].outcomes))
+def _size(design: Record, summary: Record) -> int:
+    """For counts, the exposure in millionths of a patient's, since real patients need not have the planned one."""
+    if design.outcome == COUNT:
+        return int(1e6 * summary.exposure / design.assumed.exposure.first + 0.5)
+    return int(summary.outcomes)
+
+
+@inline_kernel
+def _boundary(trial: Trial, group: Record, arm: int) -> Record:
+    prediction = trial.state.prediction
+    key = random.subkey(random.Key(arm), _size(trial.design, prediction.data.arms[arm]))
     if group.control != NO_ARM:
         control = prediction.data.arms[group.control]
-        key = random.subkey(random.subkey(key, int(control.outcomes)), int(control.total))
+        key = random.subkey(random.subkey(key, _size(trial.design, control)), int(control.total))
     known = prediction.boundaries[key & random.Key(BOUNDARY_SLOTS - 1)]
     if known.key != key:
         known.key, known.fails, known.succeeds = key, -math.inf, math.inf

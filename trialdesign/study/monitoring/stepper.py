@@ -160,12 +160,15 @@ class Stepper:
     def probe(self, condition: Record) -> Floats:
         """A condition's value for each open experimental arm, with nothing decided."""
         rules = final_rules(self.design)
-        slot, analysis = sum(len(rule.conditions) for rule in rules), min(self.looks_taken, codes.MAX_LOOKS - 1)
+        owners = [rule for _, rule in self.design.rules for _ in rule.conditions]
+        kept = [part for part, rule in enumerate(owners) if any(rule is final for final in rules)]
+        slot, analysis = len(kept), min(self.looks_taken, codes.MAX_LOOKS - 1)
         if slot == codes.MAX_CONDITIONS:
             raise RequestError(f"An analysis needs one of the {slot} conditions for itself, and efficacy has them all.")
         only = {"efficacy": tuple(rules), "harm": (), "equivalence": ()}
         only["futility"] = (Rule(probability="success_at_max", below=0.0),)
         record = lower_design(self.design.model_copy(update=only), estimates=False)
+        record["conditions"][:slot] = self.plan.record["conditions"][kept]  # with spending as it now stands
         for table, field in (("rules", "applies"), ("conditions", "bounds")):  # the final analysis comes straight after
             record[table][field][:, analysis + 1] = record[table][field][:, record["look_count"]]
         record["rules"]["applies"][:, analysis] = np.arange(codes.MAX_CONDITIONS) == len(rules)
