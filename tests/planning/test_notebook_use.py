@@ -17,6 +17,12 @@ def test_settings_may_be_a_dictionary_and_a_grid_may_hold_single_values():
     assert repr(swept.source) == "<Protocol: 007; designs proposed, fixed; scenarios null, works>"
 
 
+def test_a_grid_may_be_written_as_at_the_command_line():
+    forms = ["outcome.sd=1:2:1"], {"outcome.sd": [1, 2]}
+    listed, keyed = (td.sweep(PROTOCOL, grid, trials=9).table() for grid in forms)
+    assert listed.equals(keyed)
+
+
 def test_one_function_writes_any_report(tmp_path):
     calibration = td.calibrate(PROTOCOL, trials=200)
     assert td.write_report(calibration, tmp_path).name == "report-calibrate.html"

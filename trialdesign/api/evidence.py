@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from trialdesign.api.simulation import Source, as_protocol
+from trialdesign.api.sources import Source, as_protocol
 from trialdesign.protocol.design import Design
 from trialdesign.study.priors import PriorSummary, ess_unit, prior_table, summarise_priors
 from trialdesign.study.selection import pick

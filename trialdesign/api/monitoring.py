@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from trialdesign.api.simulation import Source, as_protocol
+from trialdesign.api.sources import Source, as_protocol
 from trialdesign.errors import RequestError
 from trialdesign.protocol import Protocol
 from trialdesign.protocol.base import MAX_TRIALS

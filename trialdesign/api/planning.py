@@ -9,11 +9,11 @@ from dataclasses import replace
 from os import PathLike
 from typing import Any
 
-from trialdesign.api.simulation import Source, as_protocol
+from trialdesign.api.sources import Source, as_protocol
 from trialdesign.errors import RequestError
 from trialdesign.protocol import Protocol
 from trialdesign.protocol.claims import claiming_rules
-from trialdesign.protocol.settings import Settings, as_plain
+from trialdesign.protocol.settings import Settings, as_plain, read_grid
 from trialdesign.study.planning import calibration, comparison, sizing, stressing, sweeping
 from trialdesign.study.planning.calibration import Calibration
 from trialdesign.study.planning.comparison import Comparison
@@ -110,7 +110,7 @@ def size(
 
 def sweep(
     protocol: Source,
-    grid: Mapping[str, Any],
+    grid: Mapping[str, Any] | list[str],
     *,
     calibrate: bool = False,
     trials: int | None = None,
@@ -125,8 +125,10 @@ def sweep(
 ) -> Sweep:
     """Simulate every combination of the values in `grid`, such as {"allocation.power": [0, 0.5, 1]}.
 
+    Like `settings`, the grid may be a list in the command's form: ["allocation.power=0,0.5,1"].
     With `calibrate`, the bounds are calibrated at each point, which makes powers comparable.
     """
+    grid = grid if isinstance(grid, Mapping) else read_grid([grid] if isinstance(grid, str) else grid)
     several = {key: isinstance(each, Iterable) and not isinstance(each, str | Mapping) for key, each in grid.items()}
     values = {key: as_plain(list(each) if several[key] else [each]) for key, each in grid.items()}
     runner = Runner(jobs, progress, scheduler, fresh)

@@ -5,31 +5,21 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from trialdesign.api.sources import Source, as_protocol
 from trialdesign.errors import RequestError
 from trialdesign.model.own import ModelSource, with_own_model
-from trialdesign.protocol import Protocol, parse
-from trialdesign.protocol.settings import Settings, load_with, with_settings
-from trialdesign.report.files import as_text, csv_bytes, write_atomically
+from trialdesign.protocol.settings import Settings
+from trialdesign.report.files import as_text, write_atomically
 from trialdesign.study import simulation
 from trialdesign.study.results import Results
 from trialdesign.study.running.runner import Progress, Runner, quiet
 from trialdesign.study.selection import pick, select
-from trialdesign.study.storage.saved import read_results, to_json
+from trialdesign.study.storage.saved import read_results
 from trialdesign.study.storage.streaming import csv_chunks
 from trialdesign.study.storage.trials import trial_tables
 
 if TYPE_CHECKING:
     import pymc as pm
-
-
-Source = Protocol | str | PathLike[str]
-
-
-def as_protocol(source: Source, settings: Settings | None = None) -> Protocol:
-    settings = [settings] if isinstance(settings, str) else settings
-    if not isinstance(source, Protocol):
-        return load_with(source, settings)
-    return parse(with_settings(source.text, settings, source.path), source.path) if settings else source
 
 
 def simulate(
@@ -50,7 +40,7 @@ def simulate(
 ) -> Results:
     """Simulate a protocol, or the protocol file at a path, on `jobs` threads (by default, one a core).
 
-    `settings` change keys of the protocol, as in ["trial.max_patients=300"]. With `scheduler`, the address of a Dask
+    `settings` change keys of the protocol, as in {"trial.max_patients": 300}. With `scheduler`, the address of a Dask
     scheduler, its workers run the trials. A long run keeps its finished batches and reuses them, unless `fresh`.
 
     `model` is your own PyMC model: a function of `ModelData`, or a Python file that defines one as `model`.
@@ -65,21 +55,6 @@ def simulate(
     if own and scheduler is not None:
         raise RequestError("Your own model runs on this machine only, so it does not go with --scheduler.")
     return simulation.simulate(protocol, chosen, Runner(jobs, progress, scheduler, fresh or own), solver, check)
-
-
-def write_report(results: Results, folder: str | PathLike[str] = "reports", name: str | None = None) -> Path:
-    """Write NAME.html, NAME.csv and NAME.json, named after the protocol file by default; return the first's path."""
-    name = name or (results.protocol.path.stem if results.protocol.path else "report")
-    files = report_files(results, folder, name) | {Path(folder, f"{name}.json"): to_json(results)}
-    write_atomically(files)
-    return next(iter(files))
-
-
-def report_files(results: Results, folder: str | PathLike[str], name: str) -> dict[Path, bytes]:
-    from trialdesign.report import render
-
-    page, table = Path(folder, f"{name}.html"), Path(folder, f"{name}.csv")
-    return {page: render(results).encode(), table: csv_bytes(results.metrics)}
 
 
 def load_results(path: str | PathLike[str]) -> Results:

@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING
 from trialdesign.errors import RequestError
 from trialdesign.protocol import Protocol
 from trialdesign.protocol.rewriting import text_for
-from trialdesign.report.files import write_atomically
+from trialdesign.report.files import csv_bytes, write_atomically
 from trialdesign.study.results import Results
+from trialdesign.study.storage.saved import to_json
 
 if TYPE_CHECKING:
     from trialdesign.study.monitoring.results import Analysis
@@ -23,10 +24,11 @@ def write_report(
 
     They are named after the protocol file, unless `name` is given.
     """
-    from trialdesign.api import simulation
-
     if isinstance(results, Results):
-        return simulation.write_report(results, folder, name)
+        name = name or (results.protocol.path.stem if results.protocol.path else "report")
+        files = report_files(results, folder, name) | {Path(folder, f"{name}.json"): to_json(results)}
+        write_atomically(files)
+        return next(iter(files))
     from trialdesign.api.monitoring import write_analysis
     from trialdesign.study.monitoring.results import Analysis
     from trialdesign.study.planning.results import Planned
@@ -36,6 +38,13 @@ def write_report(
     if isinstance(results, Planned):
         return write_planning_report(results, folder, name)
     raise RequestError(f"A report is of a simulation, a planning result or an analysis, not {type(results).__name__}.")
+
+
+def report_files(results: Results, folder: str | PathLike[str], name: str) -> dict[Path, bytes]:
+    from trialdesign.report import render
+
+    page, table = Path(folder, f"{name}.html"), Path(folder, f"{name}.csv")
+    return {page: render(results).encode(), table: csv_bytes(results.metrics)}
 
 
 def write_planning_report(result: "Planned", folder: str | PathLike[str] = "reports", name: str | None = None) -> Path:

@@ -13,7 +13,8 @@ def report(
     folder: options.Out = options.REPORTS,
 ) -> None:
     """Rebuild a report and its table from saved results, without simulating."""
-    from trialdesign.api.simulation import load_results, report_files
+    from trialdesign.api.simulation import load_results
+    from trialdesign.api.writing import report_files
     from trialdesign.report.files import write_atomically
 
     files = report_files(load_results(saved), folder, saved.stem)
