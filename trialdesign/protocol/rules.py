@@ -47,6 +47,11 @@ class Allocation(Table):
     suspend_below: Probability = 0.0  # an experimental arm under this share gets none until the next update
 
     @property
+    def stops_exploring(self) -> bool:
+        """Whether the rule, sooner or later, puts all its weight on the leading arm."""
+        return self.rule in ("greedy", "ucb") or getattr(self.epsilon, "floor", self.epsilon) == 0
+
+    @property
     def starts_in_ratio(self) -> bool:
         """Whether any patient is allocated before the first update."""
         return self.rule == "fixed" or bool(self.burn_in) or self.update_every is None

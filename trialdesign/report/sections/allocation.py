@@ -1,6 +1,5 @@
 """Each arm's share of patients as enrolment goes on."""
 
-from trialdesign.protocol import Design
 from trialdesign.protocol.problems import listed
 from trialdesign.report import charts, palette
 from trialdesign.report.page import Section, section
@@ -22,15 +21,9 @@ def build(view: View) -> Section | None:
         last = scenarios[-1]
         caption = f"Allocation under the other adaptive designs, in “{view.scenarios[last]}”"
         figures.append(_figure(view, caption, [(name, name, last, 0) for name in further], ""))
-    unrandomised = view.designs_where(_unrandomised)
+    unrandomised = view.designs_where(lambda design: design.allocation.stops_exploring)
     context = {"figures": figures, "unrandomised": listed(unrandomised) if unrandomised else ""}
     return section("allocation", "Allocation over time", context)
-
-
-def _unrandomised(design: Design) -> bool:
-    allocation = design.allocation
-    never_explores = getattr(allocation.epsilon, "floor", allocation.epsilon) == 0
-    return allocation.rule in ("greedy", "ucb") or never_explores
 
 
 def _figure(view: View, caption: str, wanted: list[tuple[str, str, str, int]], note: str) -> charts.Figure:

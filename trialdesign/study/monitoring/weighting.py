@@ -80,9 +80,8 @@ def why_not(design: Design) -> str:
     allocation = design.allocation
     if len(design.arms) == 1:
         return "With one arm there is no allocation to correct for."
-    chooses = allocation.rule in ("greedy", "ucb") or allocation.epsilon == 0
-    chooses |= getattr(allocation.epsilon, "floor", None) == 0
-    if allocation.suspend_below or (chooses and any(allocation.limits(arm)[0] == 0 for arm in design.experimental)):
+    has_no_floor = any(allocation.limits(arm)[0] == 0 for arm in design.experimental)
+    if allocation.suspend_below or (allocation.stops_exploring and has_no_floor):
         return (
             "The allocation rule can leave an open arm with no chance of a patient, so no weights can make up for it."
         )
