@@ -11,6 +11,7 @@ from tests.report.runs import COMMANDS, PROTOCOLS, page, run
 from trialdesign.model.check.result import Comparison, DatasetCheck, SolverCheck
 from trialdesign.model.sampling.diagnostics import Diagnostics
 from trialdesign.protocol import parse
+from trialdesign.report.analysis.page import margins_drawn
 from trialdesign.report.planning.pages import account_of
 from trialdesign.report.sections import check, regulator, reproduction, sample_size, stopping
 from trialdesign.report.view import View
@@ -154,3 +155,24 @@ def test_the_check_tells_each_of_its_outcomes():
     assert "skipped" in part("doses", "check") and "NUTS itself" not in part("doses", "check")
     sampled = words(check.build(View(replace(run("doses"), solvers={"proposed": "nuts", "fixed": "nuts"}))).body)
     assert "NUTS itself" in sampled and "skipped" not in sampled
+
+
+@pytest.mark.parametrize(
+    ("outcome", "margin", "places"),
+    [
+        ('type = "normal", sd = 2, better = "lower"', "margin = -0.8", [0.8]),
+        ('type = "binary", better = "higher"', "margin = -0.1", [-0.1]),
+        ('type = "count", better = "lower"', "margin = 1.25", [0.22314]),
+        ('type = "binary", better = "higher"', 'margin = 0.8, scale = "ratio"', []),
+        ('type = "binary", better = "higher"', "margin = 0", []),
+    ],
+)
+def test_a_margin_is_drawn_where_it_lies_on_the_effects_axis(outcome, margin, places):
+    protocol = td.parse(f"""
+        trial = {{ name = "Non-inferiority", max_patients = 20 }}
+        outcome = {{ {outcome} }}
+        arms = {{ old = {{ control = true }}, new = {{}} }}
+        efficacy = {{ probability = "better", {margin}, above = 0.975 }}
+        scenarios.same.truth = {{ old = 0.5, new = 0.5 }}
+    """)
+    assert margins_drawn(protocol.designs["proposed"]) == pytest.approx(places, abs=1e-5)

@@ -19,6 +19,7 @@ ARMS = _styles("#332288 #44aa99 #cc6677 #999933 #882255 #66b2dd #117733")  # aft
 CONTROL = Style("#555555", (4, 3))
 BACKGROUND = Style("#c4c8cd")  # whatever has no colour of its own
 REFERENCE = Style("#20262e", (1, 3))
+MARGIN = Style("#d55e00", (7, 2, 2, 2))
 WHISKER = Style("#20262e")
 NEUTRAL = Style("#44566c")
 ENDINGS = {

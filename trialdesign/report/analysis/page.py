@@ -1,10 +1,13 @@
 """The committee's report: the recommendation first, and then what it rests on."""
 
+import math
+
 import numpy as np
 import pandas as pd
 from markupsafe import Markup
 
-from trialdesign.protocol import describe
+from trialdesign.protocol import Design, describe
+from trialdesign.protocol.claims import boundary, no_effect, stated_margin
 from trialdesign.report import charts, numbers, palette, phrases
 from trialdesign.report.analysis import tables
 from trialdesign.report.page import page, section
@@ -55,29 +58,40 @@ def _densities(analysis: Analysis) -> charts.Figure:
     styles |= {design.control: palette.CONTROL} if design.control else {}
     effect = tables.effect_name(design)
     titles = {"parameter": tables.parameter_name(design), "effect": f"log {effect}" if "ratio" in effect else effect}
-    panels = []
+    margins, panels = margins_drawn(design), []
+    marks = {0.0: palette.REFERENCE} | dict.fromkeys(margins, palette.MARGIN)
     for place, subgroup in enumerate(list(design.subgroups or [""])[:PANELS]):
         cells = {cell.name: styles.get(cell.arm, palette.BACKGROUND) for cell in design.cells if cell.subgroup == place}
         for quantity, title in titles.items():
             own = curves[(curves.quantity == quantity) & curves.arm.isin(cells)]
             if len(own):
                 heading = ": ".join(filter(None, [PANEL_TITLES[quantity], subgroup]))
-                panels.append(charts.Panel(heading, _chart(own, cells, tables.capital(title), quantity == "effect")))
+                chart = _chart(own, cells, tables.capital(title), marks if quantity == "effect" else {})
+                panels.append(charts.Panel(heading, chart))
     drawn = {cell.arm for cell in design.cells if cell.name in set(curves.arm)}
     legend = {arm: styles[arm] for arm in design.arms if arm in styles and arm in drawn}
     legend |= {"Other arms": palette.BACKGROUND} if drawn - set(styles) else {}
-    legend |= {"No effect": palette.REFERENCE} if (curves.quantity == "effect").any() else {}
+    if (curves.quantity == "effect").any():
+        legend |= {"No effect": palette.REFERENCE} | ({"Margin for efficacy": palette.MARGIN} if margins else {})
     note = subset_note(PANELS, len(design.subgroups), "subgroups")
     return charts.Figure("Posterior densities", panels, legend, note)
 
 
-def _chart(curves: pd.DataFrame, styles: dict[str, Style], title: str, against: bool) -> Markup:
+def margins_drawn(design: Design) -> list[float]:
+    """Where the efficacy rules' margins lie on the axis of arm − control, or of the log ratio."""
+    outcome, level = design.outcome, no_effect(design.outcome.scale)
+    conditions = (each for rule in design.efficacy for each in rule.conditions)
+    stated = (stated_margin(each, outcome) for each in conditions if each.test or each.probability == "better")
+    places = {boundary(null, level, outcome) for null in stated if null.scale == outcome.scale and null.than is None}
+    return sorted(place if outcome.scale == "difference" else math.log(place) for place in places - {level})
+
+
+def _chart(curves: pd.DataFrame, styles: dict[str, Style], title: str, marks: dict[float, Style]) -> Markup:
     series = [charts.Series(styles[arm], own.value, own.density) for arm, own in curves.groupby("arm", sort=False)]
     top = 1.06 * float(curves.density.max())
-    ends = np.array([curves.value.min(), curves.value.max(), *[0.0] * against])
-    if against:
-        series.append(charts.Series(palette.REFERENCE, [0.0, 0.0], [0.0, top]))
-    margin = 0.02 * np.ptp(ends)
+    ends = np.array([curves.value.min(), curves.value.max(), *marks])
+    series += [charts.Series(style, [place, place], [0.0, top]) for place, style in marks.items()]
+    room = 0.02 * np.ptp(ends)
     return charts.lines(
-        series, charts.Axis(title, (ends.min() - margin, ends.max() + margin)), charts.Axis("Density", (0, top))
+        series, charts.Axis(title, (ends.min() - room, ends.max() + room)), charts.Axis("Density", (0, top))
     )
