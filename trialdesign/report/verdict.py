@@ -95,7 +95,10 @@ def _futility(view: View, row: Row) -> Iterator[str]:
 
 def _settling(row: Row, trials: int) -> str:
     if (needed := trials_to_settle(row.type_1_error, row.alpha)) is None:
-        return "It is so close to alpha that no number of trials may settle it; a slightly stricter bound would."
+        return (
+            "If the estimate is right, it is so close to alpha that no number of trials may settle it; "
+            "a slightly stricter bound would. If it is not, more trials will."
+        )
     return (
         f"If the estimate is right, roughly {about(max(needed, 2 * trials), 2):,.0f} trials a scenario would settle it."
     )

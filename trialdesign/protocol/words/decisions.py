@@ -179,7 +179,7 @@ def error_sentences(design: Design) -> Iterator[Sentence]:
     if told and (has_margin or trial.null_margin is not None):
         null = " or ".join(told) + ", as the condition has it" * (len(told) > 1)
         stated = by_default(null) if trial.null_margin is None else null
-        yield say("A claim is false unless the truth is better than {}.", stated)
+        yield say("A claim of benefit is false unless the truth is better than {}.", stated)
 
 
 def _null_words(null: Null) -> str:

@@ -44,7 +44,7 @@ def account(result: Calibration) -> Account:
     rewritten = result.protocol.text != result.source.text
     sections: Sections = {
         "The confirmation": [_confirmation(result, names)],
-        "What the change costs": [metric_table("Where there is a real effect", effects, keys, columns)],
+        "What the change costs": [metric_table("Where a claim can be true", effects, keys, columns)],
         "Method": METHOD,
         "Scenarios": scenarios_told(result.source, result.source.scenarios),
         "The calibrated protocol": [Code(result.protocol.text) if rewritten else None],

@@ -6,7 +6,7 @@ import pandas as pd
 
 from trialdesign.plan.rules import lead_condition
 from trialdesign.protocol.claims import claiming_rules
-from trialdesign.protocol.words.text import abridged, counted, percent
+from trialdesign.protocol.words.text import abridged, counted, percent, unit
 from trialdesign.report import charts, numbers, palette
 from trialdesign.report.blocks import Answer, Code, Sections
 from trialdesign.report.phrases import ERROR_NOTE, alpha_of, labels, options
@@ -64,8 +64,9 @@ def _answer(result: Sizing, names: dict[str, str]) -> Answer:
         return Answer("bad", f"No size reaches {target} power in {where}", [sentence], _tried(result, names))
     whole = result.metrics[result.metrics.arm == ""]
     caption = f"{result.design} with at most {counted(result.max_patients, 'patient')}"
-    note = "Futility is followed. These trials took no part in calibration, so their error can pass alpha by chance."
     named, design = whole.assign(scenario=whole.scenario.map(names)), result.source.designs[result.design]
+    note = "These trials took no part in calibration, so their error can pass alpha by chance."
+    note = "Futility is followed. " * bool(design.futility) + note
     table = metric_table(caption, named, {"scenario": "Scenario"}, headings(design), note)
     headline = f"{counted(result.max_patients, 'patient')} give {target} power in {where}"
     sentences = (" ".join(_sentences(result)), " ".join(_design(result)))
@@ -101,7 +102,8 @@ def _design(result: Sizing) -> Iterator[str]:
     design = result.protocol.designs[result.design]
     trigger, looks = design.schedule
     if looks:
-        yield f"Looks ({trigger}) come at {abridged(looks)}."
+        counting = unit(design, plural=True) if trigger == "time" else trigger.replace("enrolled", "patients enrolled")
+        yield f"{'Looks come' if len(looks) > 1 else 'The look comes'} at {abridged(looks)} {counting}."
     if design.trial.max_events:
         yield f"The final analysis comes at {counted(design.trial.max_events, 'event')}."
     if design.allocation.burn_in:

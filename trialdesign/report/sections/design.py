@@ -68,9 +68,9 @@ def _news(paragraph: Paragraph, opening: Paragraph) -> Paragraph:
 def quantity_name(condition: Condition) -> str:
     measure = condition.quantity
     name = QUANTITIES.get(measure, f"P({measure})")
-    given = {"margin": condition.margin, "reference": condition.than}
+    given = {"against": condition.than, "margin": condition.margin}
     details = ", ".join(f"{word} {number(value)}" for word, value in given.items() if value is not None)
-    return f"{name} at {details}" if details else name
+    return f"{name} [{details}]" if details else name
 
 
 def _columns(design: Design) -> Iterator[tuple[str, list[float]]]:

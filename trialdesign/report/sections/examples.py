@@ -72,7 +72,7 @@ def _log_odds_axis(quantity: str, examples: pd.DataFrame) -> charts.Axis:
     low, high = min([-MIDDLE, *bounds]) - 0.7, max([MIDDLE, *bounds]) + 0.7
     levels = [0.5, *(level for power in range(1, 7) for level in (10.0**-power, 1 - 10.0**-power))]
     ticks = {float(at): numbers.bound(level) for level in levels if low < (at := special.logit(level)) < high}
-    return charts.Axis(quantity.partition(" at margin")[0].partition(" at reference")[0], (low, high), ticks=ticks)
+    return charts.Axis(quantity.partition(" [")[0], (low, high), ticks=ticks)
 
 
 def _stretched(rows: pd.DataFrame, axis: charts.Axis) -> pd.DataFrame:
