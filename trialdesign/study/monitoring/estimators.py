@@ -21,8 +21,9 @@ COLUMNS = [
     *("design", "scenario", "arm", "estimator", "trials"),
     *("bias", "bias_mcse", "rmse", "rmse_mcse", "coverage", "coverage_mcse"),
 ]
-BUDGET = 0.1  # of the run's own estimated cost
-MOST_MICROSECONDS = 1e6  # over all scenarios
+SHORT_SHARE, SHORT_MICROSECONDS = 0.1, 3e5  # of a short run's own estimated cost, up to so much
+LONG_SHARE = 0.02  # of a long run's, since this work is on one core
+MOST_MICROSECONDS = 2e6  # for the fewest trials of one scenario
 FEWEST, MOST = 200, 4_000  # trials of a scenario
 CHUNK = 30_000  # patients at once, which stay in the processor's cache
 
@@ -32,7 +33,8 @@ def estimator_rows(plan: Plan, scenarios: Mapping[str, Scenario], trials: int) -
     design = plan.design
     if design.allocation.rule == "fixed" or not plan.estimates or weighting.why_not(design):
         return pd.DataFrame([], columns=COLUMNS)
-    budget = min(BUDGET * trials * len(scenarios) * plan.microseconds, MOST_MICROSECONDS)
+    run = trials * len(scenarios) * plan.microseconds
+    budget = max(min(SHORT_SHARE * run, SHORT_MICROSECONDS), LONG_SHARE * run)
     jobs = _jobs(plan, scenarios, trials, budget)
     return pd.DataFrame([row for job in jobs for row in job_rows(job)], columns=COLUMNS)
 
@@ -41,7 +43,7 @@ def _jobs(plan: Plan, scenarios: Mapping[str, Scenario], trials: int, budget: fl
     """A null scenario and another come first, even over budget, unless the solver is too slow for that."""
     design, fewest = plan.design, min(trials, FEWEST)
     cost = plan.microseconds + 80 + 0.15 * design.trial.max_patients * len(design.experimental)
-    if fewest * cost > 2 * MOST_MICROSECONDS:
+    if fewest * cost > MOST_MICROSECONDS:
         return []
     nulls = [name for name, scenario in scenarios.items() if is_null(design, scenario)]
     others = [name for name in scenarios if name not in nulls]

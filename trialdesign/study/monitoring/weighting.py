@@ -98,7 +98,8 @@ def effects(design: Design, sample: Sample, cell: int, control: int | None) -> I
     width, places = len(design.arms), np.arange(sample.cell.shape[1])
     pair = [cell] if control is None else [cell, control]
     first, last = sample.windows[:, pair, 0].max(axis=1), sample.windows[:, pair, 1].min(axis=1)
-    eligible = sample.counted & (sample.cell // width == cell // width)
+    lowest = cell - cell % width
+    eligible = sample.counted & (sample.cell >= lowest) & (sample.cell < lowest + width)
     eligible &= (places >= first[:, np.newaxis]) & (places < last[:, np.newaxis])
     count = eligible.sum(axis=1)
     with np.errstate(divide="ignore", invalid="ignore"):
@@ -135,8 +136,8 @@ def _arm_estimates(sample: Sample, cell: int, eligible: NDArray[np.bool_], two_a
     patients = (eligible * sample.size).sum(axis=1)
     yield _ratio(values, sizes)._replace(least_variance=noise.sum(axis=1) / patients**2)
     balance = np.where(own.any(axis=1, keepdims=True), eligible - weight, np.nan)
-    values = steady * (values + balance * _forecast(sample, sample.value, cell))
-    sizes = steady * (sizes + balance * _forecast(sample, sample.size, cell))
+    value, size = _forecasts(sample, cell)
+    values, sizes = steady * (values + balance * value), steady * (sizes + balance * size)
     yield _ratio(values, sizes)._replace(least_variance=(steady**2 * noise).sum(axis=1) / sizes.sum(axis=1) ** 2)
 
 
@@ -149,9 +150,9 @@ def _likely_chance(sample: Sample, own: NDArray[np.bool_], eligible: NDArray[np.
     waited = np.hstack([eligible.cumsum(axis=1), eligible.sum(axis=1, keepdims=True) + 1])
     following = np.minimum.accumulate(np.where(own, np.arange(count), count)[:, ::-1], axis=1)[:, ::-1]
     since = np.maximum.accumulate(own * waited[:, :count], axis=1)
-    wait = np.take_along_axis(waited, following, axis=1) - since
+    wait = _along(waited, following) - since
     shares = np.hstack([sample.share, np.ones((len(own), 1))])
-    return np.minimum(np.take_along_axis(shares, following, axis=1), NONE_SEEN / np.maximum(wait, 1))
+    return np.minimum(_along(shares, following), NONE_SEEN / np.maximum(wait, 1))
 
 
 def _scatter(sample: Sample, among: NDArray[np.bool_]) -> Floats:
@@ -166,15 +167,27 @@ def _ratio(values: Floats, sizes: Floats) -> _ArmMean:
     return _ArmMean(ratio, (values - ratio[:, np.newaxis] * sizes) / total[:, np.newaxis], np.zeros(len(ratio)))
 
 
-def _forecast(sample: Sample, quantity: Floats, cell: int) -> Floats:
-    """The arm's mean over the outcomes known at each entry, so that no patient's own arm can sway it.
+def _forecasts(sample: Sample, cell: int) -> Iterator[Floats | float]:
+    """The arm's mean value and size over the outcomes known at each entry, so that no patient's own arm can sway them.
 
-    It starts from one patient's worth of the mean, over all arms, of those who entered before any outcome was known.
+    Each starts from one patient's worth of the mean, over all arms, of those who entered before any outcome was known.
     """
     early = sample.counted & (sample.known_at_entry == 0)
-    early |= sample.counted & (np.cumsum(sample.counted, axis=1) == 1)
-    start = (quantity * early).sum(axis=1, keepdims=True) / early.sum(axis=1, keepdims=True)
+    rows, first = np.arange(len(early)), sample.counted.argmax(axis=1)
+    early[rows, first] = sample.counted[rows, first]
     own = sample.counted & (sample.cell == cell)
-    totals, counts = (np.take_along_axis(each, sample.by_exit, axis=1).cumsum(axis=1) for each in (own * quantity, own))
-    means = np.hstack([start, (start + totals) / (1 + counts)])
-    return np.take_along_axis(means, sample.known_at_entry, axis=1)
+
+    def so_far(quantity: NDArray[Any]) -> Floats:
+        totals = np.zeros((len(own), own.shape[1] + 1))
+        np.cumsum(_along(quantity, sample.by_exit), axis=1, out=totals[:, 1:])
+        return _along(totals, sample.known_at_entry)
+
+    counts = 1 + so_far(own)
+    for quantity in (sample.value, sample.size):
+        start = (quantity * early).sum(axis=1, keepdims=True) / early.sum(axis=1, keepdims=True)
+        yield 1.0 if np.array_equal(quantity, sample.counted) else (start + so_far(own * quantity)) / counts
+
+
+def _along(values: NDArray[Any], places: NDArray[Any]) -> NDArray[Any]:
+    """As `np.take_along_axis` on rows, in a third of its time."""
+    return values.take(places + values.shape[1] * np.arange(len(values))[:, np.newaxis])
