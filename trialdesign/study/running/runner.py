@@ -39,7 +39,7 @@ class Runner:
     def prepare(self, plans: Iterable[Plan]) -> None:
         """Compile here, so that the progress shown says why the first batch is slow."""
         _ = self._reachable
-        self.progress("Loading the engine (its first use compiles it, for about half a minute)", None)
+        self.progress("Loading the engine (its first use compiles it, for up to a minute)", None)
         with threads(1) as aside:  # this thread only waits, since Ctrl-C cannot interrupt the compiler
             for plan in dict.fromkeys(plans):
                 aside.pool.submit(plan.prepare).result()
