@@ -3,22 +3,20 @@
 import codecs
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING
 
+from trialdesign.api.monitoring import write_analysis
 from trialdesign.errors import RequestError
 from trialdesign.protocol import Protocol
 from trialdesign.protocol.rewriting import text_for
 from trialdesign.report.files import csv_bytes, write_atomically
+from trialdesign.study.monitoring.results import Analysis
+from trialdesign.study.planning.results import Planned
 from trialdesign.study.results import Results
 from trialdesign.study.storage.saved import to_json
 
-if TYPE_CHECKING:
-    from trialdesign.study.monitoring.results import Analysis
-    from trialdesign.study.planning.results import Planned
-
 
 def write_report(
-    results: "Results | Planned | Analysis", folder: str | PathLike[str] = "reports", name: str | None = None
+    results: Results | Planned | Analysis, folder: str | PathLike[str] = "reports", name: str | None = None
 ) -> Path:
     """Write the files that the command of the same job writes, and return the page's path.
 
@@ -29,10 +27,6 @@ def write_report(
         files = report_files(results, folder, name) | {Path(folder, f"{name}.json"): to_json(results)}
         write_atomically(files)
         return next(iter(files))
-    from trialdesign.api.monitoring import write_analysis
-    from trialdesign.study.monitoring.results import Analysis
-    from trialdesign.study.planning.results import Planned
-
     if isinstance(results, Analysis):
         return write_analysis(results, folder, name)
     if isinstance(results, Planned):
@@ -47,7 +41,7 @@ def report_files(results: Results, folder: str | PathLike[str], name: str) -> di
     return {page: render(results).encode(), table: csv_bytes(results.metrics)}
 
 
-def write_planning_report(result: "Planned", folder: str | PathLike[str] = "reports", name: str | None = None) -> Path:
+def write_planning_report(result: Planned, folder: str | PathLike[str] = "reports", name: str | None = None) -> Path:
     """Write NAME.html and NAME.csv, and return the former's path. NAME is as in drug_x-calibrate by default."""
     from trialdesign.report.planning.pages import account_of, write
 

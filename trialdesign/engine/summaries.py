@@ -71,13 +71,8 @@ def copy_data(design: Record, state: Record, source: Record, target: Record) -> 
 
 
 @inline_kernel
-def include_patient(outcome: int, data: Record, patient: Record) -> None:
-    """Add whatever is known of a patient by `data.now`."""
-    _include_patient(outcome, data.arms[patient.arm], patient, data.now, data.oldest)
-
-
-@inline_kernel
 def _include_patient(outcome: int, summary: Record, patient: Record, now: float, oldest: int) -> None:
+    """Add whatever is known of a patient by `now`."""
     if outcome == TIME_TO_EVENT:
         summary.exposure += now - patient.entry if patient.seen == PENDING else patient.exposure
     if patient.seen != LOST and patient.seen >= oldest:
@@ -112,7 +107,7 @@ def concurrent_data(trial: Trial, arm: int, control: int) -> Record:
 def _add_rows(trial: Trial, data: Record, arm: int, first: int, last: int) -> None:
     for index in range(first, min(last, data.enrolled)):
         if trial.patients[at(index)].arm == arm:
-            include_patient(trial.design.outcome, data, trial.patients[at(index)])
+            _include_patient(trial.design.outcome, data.arms[arm], trial.patients[at(index)], data.now, data.oldest)
 
 
 @inline_kernel

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from typing import Any
 
 import pandas as pd
-from scipy import special
 
 from trialdesign.protocol.design import Design
 from trialdesign.protocol.scenario import Scenario
+from trialdesign.study.scoring.precision import lower_limit, upper_limit
 from trialdesign.study.thresholds import null_scenarios
 
 COLUMNS = ["design", "scenario", "metric", "type_1_error", "lower", "upper", "alpha", "null_scenarios", "status"]
@@ -37,6 +37,4 @@ def _rows(
 
 def interval(errors: int, trials: int, scenarios: int = 1) -> tuple[float, float]:
     """Clopper and Pearson's, at 95%. Its lower end allows for this being the worst of several scenarios."""
-    lower = special.betaincinv(errors, trials - errors + 1, TAIL / scenarios) if errors else 0.0
-    upper = special.betaincinv(errors + 1, trials - errors, 1 - TAIL) if errors < trials else 1.0
-    return float(lower), float(upper)
+    return lower_limit(errors, trials, 1 - TAIL / scenarios), upper_limit(errors, trials, 1 - TAIL)

@@ -15,7 +15,7 @@ from trialdesign.engine.exact.density import (
 )
 from trialdesign.engine.exact.layout import CONTEST, LOWER, MAX_NODES, PADDING, RANGE
 from trialdesign.engine.exact.mesh import WIDEST, is_filled, lay_mesh, plan_mesh, still_suits
-from trialdesign.engine.exact.parts import change, reach
+from trialdesign.engine.exact.parts import change, has_two_peaks, reach
 from trialdesign.engine.jit import Record, inline_kernel, kernel, vector_kernel
 from trialdesign.engine.solver import NORMAL
 
@@ -164,7 +164,7 @@ def sum_on_grid(state: Record) -> bool:
 def sum_part_on_grid(state: Record) -> bool:
     """Give the totals of one part's tracks, of powers 0, 1, ..., to about 1e-13, or return False."""
     part = state.arms[state.tracks[0].arm].parts[state.tracks[0].first]
-    if abs(part.second_mode - part.mode) > 0.1 * part.width or (part.width > WIDEST and state.outcome != NORMAL):
+    if has_two_peaks(part) or (part.width > WIDEST and state.outcome != NORMAL):
         return False
     step = 0.1 if state.outcome == NORMAL else 0.1 / math.sqrt(1 + 4 * part.width**2)
     low, high = reach(part, -1.0, 34.0) - part.mode, reach(part, 1.0, 34.0) - part.mode

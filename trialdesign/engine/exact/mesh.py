@@ -7,7 +7,7 @@ import numpy as np
 from trialdesign.engine.exact.axis import on_axis
 from trialdesign.engine.exact.density import NEGLIGIBLE
 from trialdesign.engine.exact.layout import MAX_NODES
-from trialdesign.engine.exact.parts import change, reach
+from trialdesign.engine.exact.parts import change, has_two_peaks, reach
 from trialdesign.engine.jit import Record, inline_kernel, kernel, vector_kernel
 from trialdesign.engine.numerics.elementary import exp_and_expm1
 from trialdesign.engine.solver import NORMAL
@@ -33,7 +33,7 @@ def _add_peak(state: Record, side: Record, x: float, width: float, power: float)
 def _add_peaks(state: Record, side: Record, part: Record) -> None:
     least_power = min(part.power if part.power else math.inf, part.prior_power if part.prior_power else math.inf)
     _add_peak(state, side, part.mode, part.width, least_power)
-    if abs(part.second_mode - part.mode) > 0.1 * part.width:
+    if has_two_peaks(part):
         _add_peak(state, side, part.second_mode, part.second_width, least_power)
     power, location, spread = part.power, part.location, part.spread
     for _ in range(2):  # a Student factor that makes no peak can still make a sharp shoulder

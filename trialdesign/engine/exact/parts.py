@@ -4,7 +4,7 @@ import math
 
 from trialdesign.engine.exact.functions import log_beta_area, log_gamma_area
 from trialdesign.engine.exact.layout import BETA, GAMMA, GAUSSIAN, IMPROPER, OTHER, STUDENT
-from trialdesign.engine.jit import Record, fused_kernel, kernel
+from trialdesign.engine.jit import Record, fused_kernel, inline_kernel, kernel
 from trialdesign.engine.numerics.elementary import LARGEST_EXPONENT, exp_and_expm1, log_of, logistic
 from trialdesign.engine.solver import BINARY, NORMAL
 
@@ -167,6 +167,11 @@ def locate(part: Record) -> None:
             part.second_mode, part.second_width = mode, width
             return
     part.second_mode, part.second_width = part.mode, part.width
+
+
+@inline_kernel
+def has_two_peaks(part: Record) -> bool:
+    return abs(part.second_mode - part.mode) > 0.1 * part.width
 
 
 @kernel

@@ -4,6 +4,7 @@ import math
 
 from trialdesign.engine.exact.axis import from_link, is_link, to_link
 from trialdesign.engine.exact.layout import IMPROPER
+from trialdesign.engine.exact.parts import has_two_peaks
 from trialdesign.engine.jit import Record, inline_kernel, kernel
 from trialdesign.engine.numerics.special import normal_quantile
 from trialdesign.engine.solver import BINARY, IDENTITY, NO_ARM, NORMAL
@@ -24,7 +25,7 @@ def _student_roughness(power: float, gap: float, spread: float) -> float:
 def expand(state: Record, part: Record, scale: int, on_link: bool) -> Expansion:
     """Of g(θ), to first order in the part's width."""
     width, p, q = part.width, part.p, part.q
-    if part.form == IMPROPER or abs(part.second_mode - part.mode) > 0.1 * width:
+    if part.form == IMPROPER or has_two_peaks(part):
         return 0.0, 1.0, 0.0, math.inf
     if state.outcome == NORMAL:
         roughness = _student_roughness(part.power, part.mode - part.location, part.spread)

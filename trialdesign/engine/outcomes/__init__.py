@@ -14,7 +14,7 @@ from trialdesign.engine.world import DELAY, DROPOUT, draw_duration
 def draw_outcome(outcome: int, world: Record, truth: float, key: Key, luck: int, patient: Record, plain: bool) -> None:
     """Settle a new patient's value, exposure and exit. The value is NaN if it will never be seen."""
     if outcome == TIME_TO_EVENT:
-        time_to_event.draw(world, truth, key, luck, patient, 0.0)
+        time_to_event.draw(world, truth, key, luck, patient)
         return
     patient.exposure = 0.0
     if outcome == BINARY:

@@ -6,13 +6,12 @@ from trialdesign.engine.world import DELAY, DROPOUT, OUTCOME
 
 
 @kernel
-def draw(world: Record, hazard: float, key: random.Key, luck: int, patient: Record, survived: float) -> None:
-    """For a patient who has been followed for `survived` without an event."""
-    event = _event_time(world.curves[patient.arm], random.exponential(key, luck + OUTCOME) / hazard, survived)
+def draw(world: Record, hazard: float, key: random.Key, luck: int, patient: Record) -> None:
+    event = _event_time(world.curves[patient.arm], random.exponential(key, luck + OUTCOME) / hazard)
     loss = math.inf
     if world.loss_hazard > 0:
-        loss = survived + random.exponential(key, luck + DELAY) / world.loss_hazard
-    if world.dropout > 0 and survived == 0 and random.uniform(key, luck + DROPOUT) < world.dropout:
+        loss = random.exponential(key, luck + DELAY) / world.loss_hazard
+    if world.dropout > 0 and random.uniform(key, luck + DROPOUT) < world.dropout:
         loss = 0.0
     patient.exposure = min(event, min(loss, world.follow_up))
     patient.exit = patient.entry + patient.exposure
@@ -20,9 +19,9 @@ def draw(world: Record, hazard: float, key: random.Key, luck: int, patient: Reco
 
 
 @inline_kernel
-def _event_time(curve: Record, remaining: float, survived: float) -> float:
-    """When the cumulative hazard has grown by `remaining`. Only exponential pieces are ever resumed part-way."""
-    clock = survived
+def _event_time(curve: Record, remaining: float) -> float:
+    """When the cumulative hazard reaches `remaining`."""
+    clock = 0.0
     for piece in range(curve.pieces):
         end = curve.edges[piece + 1] if piece + 1 < curve.pieces else math.inf
         if end > clock:

@@ -22,6 +22,7 @@ from trialdesign.study.monitoring.patients import Patients
 from trialdesign.study.monitoring.stepper import given_world
 from trialdesign.study.running.jobs import BATCH_MICROSECONDS, Plan
 from trialdesign.study.running.threads import threads
+from trialdesign.study.scoring.precision import share_error
 
 REPLAYS = (9_999, 1_999, 499, 199)  # the most of these that fits the budget
 BUDGET_MICROSECONDS = 3e6
@@ -55,7 +56,7 @@ def rerandomise(plan: Plan, patients: Patients, history: History, replays: int |
         as_strong = np.sum(list(found), axis=0)
     p_values, against = (as_strong + 1) / (replays + 1), list(design.arms)[record["estimate_against"]]
     rows = [
-        (cell.name, against, p, math.sqrt(p * (1 - p) / replays), replays)
+        (cell.name, against, p, share_error(p, replays), replays)
         for cell, p, own in zip(design.cells, p_values, observed, strict=True)
         if not math.isnan(own)
     ]

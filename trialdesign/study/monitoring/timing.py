@@ -108,7 +108,7 @@ class Timing:
         return f"The data hold {schedule.amount(self.design, held)}"
 
     def _bounds_used(self, look: int) -> str:
-        if not any(each.spending in SPENDING_FUNCTIONS for _, rule in self.design.rules for each in rule.conditions):
+        if not any(each.spending in SPENDING_FUNCTIONS for each in self.design.conditions):
             return "Its bounds are applied as they stand, and hold their error rates only near that point."
         share = self.information()[look]
         return f"Spending is worked out for {share:.1%} of the planned information; other bounds stand as they are."

@@ -19,12 +19,13 @@ from trialdesign.study.planning.bounds import Bounds, Search, find_bounds, safe_
 from trialdesign.study.planning.calibration import BOUND_COLUMNS, bound_rows
 from trialdesign.study.planning.matching import fixed_designs, matching_size
 from trialdesign.study.planning.power import Point, PowerCurve
-from trialdesign.study.planning.rates import Rate, Z, normal_density
+from trialdesign.study.planning.rates import Rate, normal_density
 from trialdesign.study.planning.variants import Field, field_of
 from trialdesign.study.running.jobs import Job, Plan
 from trialdesign.study.running.runner import Runner, Tally
 from trialdesign.study.scoring.metrics import per_trial
 from trialdesign.study.scoring.moments import Moments, mean_and_error, moments, pool
+from trialdesign.study.scoring.precision import Z
 from trialdesign.study.selection import Selection
 from trialdesign.study.thresholds import fewest_trials
 

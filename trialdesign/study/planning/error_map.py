@@ -12,6 +12,7 @@ from trialdesign.study.planning.shifting import ignores_origin
 from trialdesign.study.planning.stressors import Case
 from trialdesign.study.running.jobs import without_optional_futility
 from trialdesign.study.running.runner import Runner
+from trialdesign.study.scoring.precision import lower_limit, upper_limit
 from trialdesign.study.selection import Selection
 from trialdesign.study.verdicts import interval
 
@@ -57,7 +58,8 @@ class ErrorMap:
         errors, alpha = self._errors(design, names, pilot, "pilot", f"{stage}: a first pass"), design.trial.alpha
         highest = max(rate.estimate - rate.mcse for rate in errors.values())
         limits = {
-            name: (rate.lower_limit(1 - SCREENING), rate.upper_limit(1 - SCREENING)) for name, rate in errors.items()
+            name: (lower_limit(*rate, 1 - SCREENING), upper_limit(*rate, 1 - SCREENING))
+            for name, rate in errors.items()
         }
         wanted = [name for name, (low, high) in limits.items() if high >= highest or low <= alpha <= high]
         while wanted := [name for name in (*wanted, *self._worst_of_each_kind(errors)) if errors[name].trials < trials]:

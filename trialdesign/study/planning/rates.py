@@ -15,8 +15,7 @@ from trialdesign.protocol.scenario import Scenario
 from trialdesign.study.running.jobs import Job, Plan
 from trialdesign.study.running.runner import Runner, Tally
 from trialdesign.study.scoring.judge import judge_claims
-
-Z = 1.96  # standard errors either side of a 95% interval
+from trialdesign.study.scoring.precision import share_error
 
 
 class Rate(NamedTuple):
@@ -29,15 +28,7 @@ class Rate(NamedTuple):
 
     @property
     def mcse(self) -> float:
-        return math.sqrt(self.estimate * (1 - self.estimate) / self.trials)
-
-    def upper_limit(self, confidence: float) -> float:
-        """Clopper and Pearson's, one-sided."""
-        misses = self.trials - self.hits
-        return float(special.betaincinv(self.hits + 1, misses, confidence)) if misses else 1.0
-
-    def lower_limit(self, confidence: float) -> float:
-        return 1 - Rate(self.trials - self.hits, self.trials).upper_limit(confidence)
+        return share_error(self.estimate, self.trials)
 
     @property
     def probit(self) -> float:
@@ -47,7 +38,7 @@ class Rate(NamedTuple):
     @property
     def probit_error(self) -> float:
         share = (self.hits + 0.5) / (self.trials + 1)
-        return math.sqrt(share * (1 - share) / self.trials) / normal_density(self.probit)
+        return share_error(share, self.trials) / normal_density(self.probit)
 
 
 class Rates(NamedTuple):

@@ -65,7 +65,7 @@ def tidied(value: float, unit: float) -> float:
 
 def ignores_origin(design: Design) -> bool:
     """Whether moving every arm's mean alike changes nothing, so that one null stands for the whole range."""
-    anchored = any(each.than is not None for _, rule in design.rules for each in rule.conditions)
+    anchored = any(each.than is not None for each in design.conditions)
     return design.outcome.type == "normal" and not (
         anchored or design.model or any(a.prior for a in design.arms.values())
     )

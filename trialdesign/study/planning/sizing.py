@@ -14,10 +14,11 @@ from trialdesign.protocol.rewriting import with_bounds
 from trialdesign.study.planning.bounds import Search, null_trials_for, safe_level, search_trials
 from trialdesign.study.planning.calibration import BOUND_COLUMNS, bound_rows
 from trialdesign.study.planning.power import Point, PowerCurve, block_of, scaled_designs
-from trialdesign.study.planning.rates import Z, require_claims
+from trialdesign.study.planning.rates import require_claims
 from trialdesign.study.planning.size_search import Target, approach, smallest
 from trialdesign.study.running.jobs import Plan
 from trialdesign.study.running.runner import Runner
+from trialdesign.study.scoring.precision import Z
 from trialdesign.study.selection import Selection
 from trialdesign.study.simulation import tabulate
 from trialdesign.study.thresholds import fewest_trials, null_scenarios

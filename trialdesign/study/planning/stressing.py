@@ -13,11 +13,12 @@ from trialdesign.protocol.truth import true_values
 from trialdesign.protocol.words.text import number
 from trialdesign.study.planning import tilt
 from trialdesign.study.planning.error_map import SCREENING, ErrorMap, status_of
-from trialdesign.study.planning.rates import Rate, require_claims
+from trialdesign.study.planning.rates import require_claims
 from trialdesign.study.planning.shifting import evenly_spaced, ignores_origin, is_interior, quantity_of
 from trialdesign.study.planning.stressors import Case, Stressors
 from trialdesign.study.running.jobs import Plan, without_optional_futility
 from trialdesign.study.running.runner import Runner
+from trialdesign.study.scoring.precision import upper_limit
 from trialdesign.study.selection import Selection
 from trialdesign.study.thresholds import CONFIDENCE, find_threshold, shifted
 
@@ -182,7 +183,7 @@ def _tiles(stressors: Stressors, ladder: list[float], errors: pd.DataFrame, colu
         low, centre, high = (stressors.at_control(value) for value in ladder[place - 1 : place + 2])
         assert low and centre and high  # the null's range is an interval, and both of its ends were checked
         confidence = CONFIDENCE + SCREENING if row.trials == mapped.trials.max() else 1 - SCREENING
-        bound = Rate(round(row.type_1_error * row.trials), row.trials).upper_limit(confidence)
+        bound = upper_limit(round(row.type_1_error * row.trials), row.trials, confidence)
         if not ignores_origin(design):
             edges = [true_values(design, each) for each in (low, high)]
             bound = tilt.tilt_bound(design, centre, bound, true_values(design, centre), edges)

@@ -15,6 +15,7 @@ from trialdesign.study.running.runner import Tally
 from trialdesign.study.scoring.judge import gaps
 from trialdesign.study.scoring.metrics import per_trial
 from trialdesign.study.scoring.moments import mean_and_error, moments, pool
+from trialdesign.study.scoring.precision import share_error
 
 Row = tuple[Any, ...]
 
@@ -92,7 +93,7 @@ def metric_rows(job: Job, total: Tally) -> Iterator[Row]:
 
 def _quantile(ordered: NDArray[Any], level: float) -> tuple[float, float]:
     """Its error is a quarter of the span of the order statistics two standard errors either side."""
-    spread = 2 * math.sqrt(level * (1 - level) / len(ordered))
+    spread = 2 * share_error(level, len(ordered))
     places = np.clip(np.ceil(np.array([level - spread, level, level + spread]) * len(ordered)) - 1, 0, len(ordered) - 1)
     low, middle, high = ordered[places.astype(int)]
     return float(middle), float(high - low) / 4
@@ -100,7 +101,7 @@ def _quantile(ordered: NDArray[Any], level: float) -> tuple[float, float]:
 
 def _proportion(count: int, trials: int) -> tuple[float, float]:
     share = count / trials
-    return share, math.sqrt(share * (1 - share) / trials)
+    return share, share_error(share, trials)
 
 
 def stopping_rows(job: Job, total: Tally) -> Iterator[Row]:
